@@ -1,0 +1,91 @@
+//! Requests to an OpenAI-compatible server.
+
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::Error;
+use crate::config::BaseUrl;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+const LIST_LIMIT: Duration = Duration::from_secs(10);
+/// A local server may have to load the model first.
+const CHAT_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct Checked {
+    pub models: Vec<String>,
+    /// The model that answered a one-token request.
+    pub answered: Option<String>,
+}
+
+pub fn models(base: &BaseUrl, key: Option<&SecretString>) -> Result<Vec<String>, Error> {
+    let url = format!("{}/models", base.api());
+    let (status, body) = request(&url, key, None)?;
+    let listed = body["data"].as_array().or(body.as_array()).filter(|_| status == 200);
+    let what = if status == 200 { "it sent no list of models".into() } else { format!("HTTP {status}") };
+    let listed = listed.ok_or(Error::Unexpected { url, what })?;
+    Ok(listed.iter().filter_map(|model| model["id"].as_str()).map(String::from).collect())
+}
+
+/// Lists the models and asks one for a token. Many servers list their models to anyone, so the list alone says
+/// nothing of the key; some have no list.
+pub fn check(base: &BaseUrl, key: Option<&SecretString>, model: Option<&str>) -> Result<Checked, Error> {
+    let models = match models(base, key) {
+        Err(Error::Unexpected { .. }) if model.is_some() => Vec::new(),
+        listed => listed?,
+    };
+    let Some(chosen) = model.or(models.first().map(String::as_str)).map(String::from) else {
+        return Ok(Checked { models, answered: None });
+    };
+    let url = format!("{}/chat/completions", base.api());
+    let question = json!({ "model": chosen, "max_tokens": 1, "messages": [{ "role": "user", "content": "Hi" }] });
+    let (status, body) = request(&url, key, Some(&question))?;
+    // Ollama lists `name:latest` for `name`.
+    let is_listed = models.iter().any(|listed| *listed == chosen || listed.strip_suffix(":latest") == Some(&chosen));
+    let is_blamed = status == 404 && body.to_string().to_lowercase().contains("model");
+    if is_blamed || (!is_listed && !models.is_empty()) {
+        return Err(Error::UnknownModel { url: base.api(), model: chosen, known: models });
+    }
+    // Some models refuse `max_tokens` itself, which still shows that the key and the name were accepted.
+    if status == 200 || (status == 400 && body.to_string().contains("max_tokens")) {
+        return Ok(Checked { models, answered: Some(chosen) });
+    }
+    Err(Error::Unexpected { url, what: format!("HTTP {status}") })
+}
+
+/// The status, and the body if it is JSON. No part of a body is shown to the user: servers quote bad keys.
+fn request(url: &str, key: Option<&SecretString>, post: Option<&Value>) -> Result<(u16, Value), Error> {
+    let mut config = ureq::config::Config::builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_connect(Some(CONNECT_LIMIT))
+        .timeout_global(Some(if post.is_some() { CHAT_LIMIT } else { LIST_LIMIT }))
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+    if ["://localhost", "://127.", "://[::1]"].iter().any(|loopback| url.contains(loopback)) {
+        config = config.proxy(None);
+    }
+    let mut request = ureq::http::Request::builder().uri(url);
+    if let Some(key) = key {
+        request = request.header("Authorization", format!("Bearer {}", key.expose_secret()));
+    }
+    let client = config.build().new_agent();
+    let sent = match post {
+        Some(body) => request
+            .method("POST")
+            .header("Content-Type", "application/json")
+            .body(body.to_string())
+            .map(|request| client.run(request)),
+        None => request.body(()).map(|request| client.run(request)),
+    };
+    let unreachable = |cause: String| Error::Unreachable { url: url.into(), cause };
+    let mut response = sent
+        .map_err(|error| unreachable(error.to_string()))?
+        .map_err(|error| unreachable(error.into_io().to_string()))?;
+    match response.status().as_u16() {
+        status @ (401 | 403) => Err(Error::BadKey { url: url.into(), status, sent: key.is_some() }),
+        status => Ok((status, response.body_mut().read_json().unwrap_or_default())),
+    }
+}

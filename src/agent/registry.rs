@@ -1,0 +1,104 @@
+//! The built-in agents, with the user's config laid over them.
+
+use toml::{Table, Value};
+use unicode_width::UnicodeWidthChar;
+
+use super::Error;
+use crate::config::{self, Agent, Config};
+
+/// In the order in which menus show them. The first is the default.
+const BUILT_IN: [(&str, &str); 2] = [
+    ("copilot", include_str!("../../assets/agents/copilot.toml")),
+    ("shell", include_str!("../../assets/agents/shell.toml")),
+];
+
+#[derive(Debug, Clone)]
+pub struct Registry {
+    agents: Vec<Agent>,
+}
+
+impl Registry {
+    pub const DEFAULT_MODE: &str = BUILT_IN[0].0;
+
+    pub fn load(config: &Config) -> Result<Self, config::Error> {
+        let written: Table = config.text().parse().unwrap_or_default();
+        let added = config.agents.keys().map(|mode| mode.get_ref().as_str());
+        let added = added.filter(|mode| BUILT_IN.iter().all(|(known, _)| known != mode)).map(|mode| (mode, ""));
+        let load = |(mode, built_in): (&str, &str)| {
+            let span = config.agents.get_key_value(mode).map(|(key, _)| key.span()).unwrap_or_default();
+            let changes = written.get("agents").and_then(|agents| agents.get(mode)?.as_table());
+            define(mode, built_in, changes).map_err(|cause| config.invalid(span, format!("agent `{mode}`: {cause}")))
+        };
+        Ok(Self { agents: BUILT_IN.into_iter().chain(added).map(load).collect::<Result<_, _>>()? })
+    }
+
+    pub fn all(&self) -> &[Agent] {
+        &self.agents
+    }
+
+    pub fn get(&self, mode: &str) -> Result<&Agent, Error> {
+        self.agents.iter().find(|agent| agent.mode.eq_ignore_ascii_case(mode)).ok_or_else(|| Error::UnknownMode {
+            mode: mode.into(),
+            known: self.agents.iter().map(|agent| agent.mode.clone()).collect(),
+        })
+    }
+}
+
+fn define(mode: &str, built_in: &str, changes: Option<&Table>) -> Result<Agent, String> {
+    let message = |error: toml::de::Error| error.message().to_owned();
+    let mut table: Table = built_in.parse().map_err(message)?;
+    changes.into_iter().for_each(|changes| overlay(&mut table, changes));
+    let mut agent: Agent = table.try_into().map_err(message)?;
+    agent.mode = mode.into();
+    if agent.label.is_empty() {
+        agent.label = mode.into();
+    }
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+    if !mode.starts_with(|c: char| c.is_ascii_alphanumeric()) || !mode.chars().all(is_plain) {
+        return Err("a mode's name is lower-case letters, digits, dashes and underscores".into());
+    }
+    if agent.command.first().is_none_or(String::is_empty) {
+        return Err("it needs a command, such as command = [\"mytool\", \"--flag\"]".into());
+    }
+    if agent.mark.is_some_and(|mark| mark.width() != Some(1)) {
+        return Err("a mark is one narrow character".into());
+    }
+    Ok(agent)
+}
+
+/// Tables merge; any other value replaces what was there.
+fn overlay(base: &mut Table, changes: &Table) {
+    for (key, change) in changes {
+        match (base.get_mut(key), change) {
+            (Some(Value::Table(base)), Value::Table(changes)) => overlay(base, changes),
+            _ => drop(base.insert(key.clone(), change.clone())),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Registry {
+    pub fn from_text(text: &str) -> Result<Self, config::Error> {
+        Self::load(&Config::parse("c.toml".as_ref(), text.into())?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_config_adds_modes_and_changes_only_what_it_names() {
+        let registry =
+            Registry::from_text("[agents.mine]\ncommand = ['x']\n[agents.copilot.args]\nbypass = ['--all']").unwrap();
+        let copilot = registry.get("Copilot").unwrap();
+        assert_eq!((&copilot.args.bypass[0][..], &copilot.args.model[0][..]), ("--all", "--model"));
+        assert_eq!(registry.get("mine").unwrap().label, "mine");
+    }
+
+    #[test]
+    fn a_mode_without_a_command_is_reported_at_its_line() {
+        let error = Registry::from_text("\n[agents.mine]\nlabel = 'Mine'").unwrap_err().to_string();
+        assert!(error.starts_with("c.toml:2: agent `mine`: it needs a command"), "{error}");
+    }
+}

@@ -1,0 +1,86 @@
+//! The commands. Results go to standard output; everything else goes to standard error.
+
+mod agent;
+mod doctor;
+mod endpoint;
+mod install;
+mod output;
+mod status;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::config::Paths;
+use crate::failure::{Code, Failure};
+use crate::session::Instance;
+
+/// Run many AI coding agents in tabs. With no command, opens the UI.
+#[derive(Parser)]
+#[command(
+    name = "codeman",
+    version,
+    after_help = "Exit codes: 0 done, 1 error, 2 timed out, 3 the session is dead, 4 refused."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start, list and end sessions
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Save and test your own model endpoints
+    #[command(subcommand)]
+    Endpoint(endpoint::Command),
+    /// Say whether an agent CLI is installed, where, and at which version
+    Status {
+        #[arg(default_value = crate::agent::Registry::DEFAULT_MODE)]
+        mode: String,
+    },
+    /// Install an agent CLI
+    Install { mode: String },
+    /// Check that this machine has what codeman needs
+    Doctor,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            // clap's own code for bad usage is 2, which here means a time-out.
+            return u8::from(usage.use_stderr()).into();
+        }
+    };
+    let Err(failure) = run(cli) else { return ExitCode::SUCCESS };
+    if failure.code != Code::Silent {
+        let _ = writeln!(std::io::stderr(), "codeman: {}\n  {}", failure.message, failure.next);
+    }
+    (failure.code as u8).into()
+}
+
+fn run(Cli { command, json }: Cli) -> Result<(), Failure> {
+    let instance = || Instance::load(Paths::from_env()?);
+    match command {
+        None => crate::ui::run(instance()?),
+        Some(Command::Agent(command)) => command.run(&instance()?, json),
+        Some(Command::Endpoint(command)) => command.run(&instance()?, json),
+        Some(Command::Status { mode }) => status::run(&instance()?, &mode, json),
+        Some(Command::Install { mode }) => install::run(&instance()?, &mode, json),
+        Some(Command::Doctor) => doctor::run(Paths::from_env()?, json),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "codeman", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+    }
+}

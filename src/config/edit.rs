@@ -1,0 +1,149 @@
+//! Changes endpoints in the user's file and leaves the rest of it as they wrote it.
+
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+use super::{Config, Endpoint, EndpointName, Error, Paths};
+
+/// Adds an endpoint, or rewrites the one named `replacing`.
+pub fn save_endpoint(
+    paths: &Paths,
+    name: &EndpointName,
+    endpoint: &Endpoint,
+    replacing: Option<&EndpointName>,
+) -> Result<(), Error> {
+    edit(paths, |config, document| {
+        if config.endpoint(name.as_str()).is_ok_and(|(existing, _)| Some(existing) != replacing) {
+            return Err(Error::EndpointExists(name.clone()));
+        }
+        let Some(all) = endpoints(document).as_table_like_mut() else { return Ok(()) };
+        let saved = replacing.and_then(|old| all.remove(old.as_str()));
+        let item = saved.unwrap_or_else(|| new_entry(document));
+        let Some(all) = endpoints(document).as_table_like_mut() else { return Ok(()) };
+        let entry = all.entry(name.as_str()).or_insert(item);
+        if let Some(table) = entry.as_table_like_mut() {
+            set(table, "base_url", Some(endpoint.base_url.as_str()));
+            set(table, "model", endpoint.model.as_deref());
+            set(table, "api_key_env", endpoint.api_key_env.as_ref().map(|variable| variable.as_str()));
+            set(table, "api_key_command", endpoint.api_key_command.as_deref());
+        }
+        Ok(())
+    })
+}
+
+pub fn remove_endpoint(paths: &Paths, name: &str) -> Result<(), Error> {
+    edit(paths, |config, document| {
+        let (name, _) = config.endpoint(name)?;
+        let endpoints = endpoints(document);
+        let Some(all) = endpoints.as_table_like_mut() else { return Ok(()) };
+        let comments = all.get(name.as_str()).and_then(Item::as_table).and_then(comments_above);
+        all.remove(name.as_str());
+        // What stands above a table is often about the whole file, so it stays.
+        if let (Some((position, comments)), Some(table)) = (comments, endpoints.as_table_mut()) {
+            let mut holder = Table::new();
+            holder.set_position(position);
+            holder.decor_mut().set_prefix(comments);
+            table.insert(REMOVED, Item::Table(holder));
+        }
+        Ok(())
+    })
+}
+
+fn endpoints(document: &mut DocumentMut) -> &mut Item {
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    document.entry("endpoints").or_insert(Item::Table(implicit))
+}
+
+/// An empty endpoint that will be written at the very end, below the file's closing comments.
+fn new_entry(document: &mut DocumentMut) -> Item {
+    if !endpoints(document).is_table() {
+        return InlineTable::new().into();
+    }
+    let closing = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+    let mut table = Table::new();
+    table.set_position(Some(isize::MAX));
+    if !closing.is_empty() {
+        table.decor_mut().set_prefix(closing + "\n\n");
+        document.set_trailing("");
+    }
+    Item::Table(table)
+}
+
+/// Holds a removed table's place until the text is written. No endpoint can have this name.
+const REMOVED: &str = "-removed-";
+
+fn comments_above(table: &Table) -> Option<(Option<isize>, String)> {
+    let above = table.decor().prefix()?.as_str().filter(|text| text.contains('#'))?;
+    Some((table.position(), above.into()))
+}
+
+fn set(table: &mut dyn TableLike, key: &str, text: Option<&str>) {
+    match (table.get_mut(key).and_then(Item::as_value_mut), text) {
+        (Some(old), Some(text)) if old.as_str() == Some(text) => {}
+        (Some(old), Some(text)) => {
+            let decor = old.decor().clone();
+            *old = Value::from(text);
+            *old.decor_mut() = decor;
+        }
+        (None, Some(text)) => drop(table.insert(key, text.into())),
+        (_, None) => drop(table.remove(key)),
+    }
+}
+
+fn edit(paths: &Paths, change: impl FnOnce(&Config, &mut DocumentMut) -> Result<(), Error>) -> Result<(), Error> {
+    let _lock = paths.lock("config")?;
+    let config = Config::load(&paths.config)?;
+    let mut document = config.text().parse::<DocumentMut>().map_err(|error| config.invalid(0..0, error.message()))?;
+    change(&config, &mut document)?;
+    let mut text = document.to_string().replace(&format!("[endpoints.{REMOVED}]\n"), "");
+    if config.text().contains("\r\n") {
+        text = text.replace("\r\n", "\n").replace('\n', "\r\n");
+    }
+    let checked = Config::parse(&paths.config, text)?;
+    Paths::replace(&paths.config, checked.text().as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(text: &str, change: impl FnOnce(&Paths) -> Result<(), Error>) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = Paths { home: None, config: folder.path().join("c.toml"), state: folder.path().join("state") };
+        std::fs::write(&paths.config, text).unwrap();
+        change(&paths).unwrap();
+        std::fs::read_to_string(&paths.config).unwrap()
+    }
+
+    fn save(paths: &Paths, name: &str, replacing: Option<&str>) -> Result<(), Error> {
+        let base_url = "http://new".parse().unwrap();
+        let endpoint = Endpoint { base_url, model: None, api_key_env: None, api_key_command: None };
+        save_endpoint(paths, &name.parse().unwrap(), &endpoint, replacing.map(|old| old.parse().unwrap()).as_ref())
+    }
+
+    const FILE: &str = "# mine\n[endpoints.a] # fast\nbase_url = 'http://a' # lab\n\n[ui]\nmouse = false\n# end\n";
+
+    #[test]
+    fn comments_survive_every_edit() {
+        let edited = FILE.replace("'http://a'", "\"http://new\"");
+        assert_eq!(after(FILE, |paths| save(paths, "a", Some("a"))), edited);
+        assert_eq!(after(FILE, |paths| save(paths, "b", Some("a"))), edited.replace("endpoints.a", "endpoints.b"));
+        assert_eq!(after(FILE, |paths| remove_endpoint(paths, "a")), "# mine\n\n[ui]\nmouse = false\n# end\n");
+        let added = after(FILE, |paths| save(paths, "b", None));
+        assert_eq!(added, format!("{FILE}\n[endpoints.b]\nbase_url = \"http://new\"\n"));
+    }
+
+    #[test]
+    fn a_first_endpoint_goes_below_what_is_there() {
+        let new = "[endpoints.b]\nbase_url = \"http://new\"\n";
+        assert_eq!(after("", |paths| save(paths, "b", None)), new);
+        assert_eq!(after("# notes\n", |paths| save(paths, "b", None)), format!("# notes\n\n{new}"));
+        assert_eq!(after("# n\r\n", |paths| save(paths, "b", None)), format!("# n\n\n{new}").replace('\n', "\r\n"));
+    }
+
+    #[test]
+    fn inline_tables_are_edited_in_place() {
+        let text = after("endpoints = { a = { base_url = 'http://a' } }\n", |paths| save(paths, "b", None));
+        assert_eq!(Config::parse("c".as_ref(), text).unwrap().endpoints.len(), 2);
+    }
+}

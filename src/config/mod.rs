@@ -1,0 +1,232 @@
+//! Settings and where files live.
+
+mod agent;
+mod edit;
+mod endpoint;
+mod paths;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use agent::{Agent, Conversations, EnvPattern, Pattern, Rgb, Status, StatusRule};
+pub use edit::{remove_endpoint, save_endpoint};
+pub use endpoint::{BaseUrl, Endpoint, EndpointName, VarName};
+pub use paths::{Paths, expand_home, shorten_home};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot find your home folder")]
+    NoHome,
+    #[error("cannot read {path}")]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write {path}")]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{path}:{line}: {cause}")]
+    Invalid { path: PathBuf, line: usize, cause: String },
+    #[error("there is no endpoint named {name:?}")]
+    UnknownEndpoint { name: String, known: Vec<String> },
+    #[error("an endpoint named {0} already exists")]
+    EndpointExists(EndpointName),
+}
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub ui: Ui,
+    pub keys: BTreeMap<Spanned<String>, OneOrMany>,
+    pub endpoints: BTreeMap<EndpointName, Spanned<Endpoint>>,
+    /// Read here so that mistakes get a line number; the registry lays them over the built-in agents.
+    pub agents: BTreeMap<Spanned<String>, Agent>,
+    #[serde(skip)]
+    path: PathBuf,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ui {
+    pub side_pane: bool,
+    pub mouse: bool,
+    pub colors: Colors,
+    pub theme: Shade,
+    pub history_lines: Spanned<u32>,
+}
+
+impl Default for Ui {
+    fn default() -> Self {
+        let history_lines = Spanned::new(0..0, 50_000);
+        Self { side_pane: true, mouse: true, colors: Colors::Auto, theme: Shade::Auto, history_lines }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Colors {
+    Auto,
+    Truecolor,
+    #[serde(rename = "256")]
+    Indexed,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shade {
+    Auto,
+    Light,
+    Dark,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+const MAX_HISTORY_LINES: u32 = 1_000_000;
+
+impl Config {
+    /// Reads the file; a missing one means the defaults.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        match std::fs::read_to_string(path) {
+            Ok(text) => Self::parse(path, text),
+            Err(source) if source.kind() == io::ErrorKind::NotFound => Self::parse(path, String::new()),
+            Err(source) => Err(Error::Read { path: path.into(), source }),
+        }
+    }
+
+    pub fn parse(path: &Path, text: String) -> Result<Self, Error> {
+        let parsed = toml::from_str::<Self>(&text);
+        let blank = Self { path: path.into(), text, ..Self::default() };
+        // Only the message is shown: the library's own report quotes the line, which may hold a key.
+        let parsed =
+            parsed.map_err(|error| blank.invalid(error.span().unwrap_or_default(), explain(error.message())))?;
+        let config = Self { path: blank.path, text: blank.text, ..parsed };
+        for endpoint in config.endpoints.values() {
+            endpoint.get_ref().check().map_err(|cause| config.invalid(endpoint.span(), cause))?;
+        }
+        if config.history_lines() > MAX_HISTORY_LINES {
+            let cause = format!("history_lines can be {MAX_HISTORY_LINES} at most");
+            return Err(config.invalid(config.ui.history_lines.span(), cause));
+        }
+        Ok(config)
+    }
+
+    /// An error that points at a place in the file.
+    pub fn invalid(&self, span: Range<usize>, cause: impl Into<String>) -> Error {
+        let line = self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
+        Error::Invalid { path: self.path.clone(), line, cause: cause.into() }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn history_lines(&self) -> u32 {
+        *self.ui.history_lines.get_ref()
+    }
+
+    /// Finds an endpoint by its exact name, or else in any letter case.
+    pub fn endpoint(&self, name: &str) -> Result<(&EndpointName, &Endpoint), Error> {
+        let all = || self.endpoints.iter().map(|(name, endpoint)| (name, endpoint.get_ref()));
+        all()
+            .find(|(known, _)| known.as_str() == name)
+            .or_else(|| all().find(|(known, _)| known.as_str().eq_ignore_ascii_case(name)))
+            .ok_or_else(|| Error::UnknownEndpoint {
+                name: name.into(),
+                known: self.endpoints.keys().map(EndpointName::to_string).collect(),
+            })
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
+fn explain(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match quoted.next().filter(|_| message.starts_with("unknown field")) {
+        Some("api_key") => "unknown key `api_key`: keys are never stored; use api_key_env or api_key_command".into(),
+        Some(key) => match closest(key, quoted) {
+            Some(meant) => format!("unknown key `{key}`; did you mean `{meant}`?"),
+            None => message.replacen("field", "key", 1),
+        },
+        None => message.trim().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config, String> {
+        Config::parse(Path::new("c.toml"), text.into()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn mistakes_get_a_line_and_a_cause() {
+        for (text, expected) in [
+            ("\n[endpoints.a]\nbase_ulr = 'x'", "c.toml:3: unknown key `base_ulr`; did you mean `base_url`?"),
+            ("[endpoint.a]", "c.toml:1: unknown key `endpoint`; did you mean `endpoints`?"),
+            ("[agents.x]\ncomand = ['x']", "c.toml:2: unknown key `comand`; did you mean `command`?"),
+            ("[ui]\n\nhistory_lines = 2000000", "c.toml:3: history_lines can be 1000000 at most"),
+            ("[endpoints.a]\nbase_url = 'ftp://h'", "c.toml:2: a base URL starts with http:// or https://"),
+            ("\n\n[endpoints.a]\nmodel = 'm'", "c.toml:3: missing field `base_url`"),
+        ] {
+            assert_eq!(parse(text).unwrap_err(), expected);
+        }
+    }
+
+    #[test]
+    fn a_key_written_into_the_file_is_not_repeated() {
+        for line in ["api_key = 'sk-hush'", "api_key_env = 'sk-hush'", "api_key_env = sk-hush"] {
+            let error = parse(&format!("[endpoints.a]\nbase_url = 'http://h'\n{line}")).unwrap_err();
+            assert!(error.starts_with("c.toml:3:") && !error.contains("hush"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let config = parse("\u{feff}[endpoints.Local]\r\n\r\nbase_url = 'http://h/'\r\n").unwrap();
+        assert_eq!(config.endpoint("local").unwrap().1.base_url.api(), "http://h/v1");
+    }
+
+    #[test]
+    fn damaged_files_never_panic() {
+        let example = include_str!("../../config.example.toml").as_bytes();
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let mut bytes = example.to_vec();
+            for _ in 0..rng.usize(1..6) {
+                bytes[rng.usize(..example.len())] = *rng.choice(b"\n\"[]=#.x0 \\").unwrap();
+            }
+            if let Err(error) = parse(&String::from_utf8_lossy(&bytes)) {
+                assert!(error.starts_with("c.toml:"), "{error}");
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Every error as the user meets it: what went wrong, what to do next, and the exit code.
+
+use std::error::Error;
+use std::io;
+
+use crate::agent::{self, endpoint};
+use crate::terminal::printable;
+use crate::{config, session, tmux};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    /// The reader of our output has left, which is no fault.
+    Silent = 0,
+    Error = 1,
+    TimedOut = 2,
+    Dead = 3,
+    Refused = 4,
+}
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub message: String,
+    pub next: String,
+    pub code: Code,
+}
+
+impl Failure {
+    pub fn new(message: impl AsRef<str>, next: impl AsRef<str>) -> Self {
+        Self { message: printable(message.as_ref()), next: printable(next.as_ref()), code: Code::Error }
+    }
+
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    fn caused_by(error: &dyn Error, next: impl AsRef<str>) -> Self {
+        let chain = std::iter::successors(Some(error), |&error| error.source());
+        Self::new(chain.map(|error| error.to_string()).collect::<Vec<_>>().join(": "), next)
+    }
+}
+
+/// Points at the likeliest of `known`, or lists them.
+fn choices(word: &str, known: &[String]) -> String {
+    match config::closest(word, known.iter().map(String::as_str)) {
+        Some(meant) => format!("Did you mean {meant}?"),
+        None if known.len() > 12 => format!("Choose from {}, and {} more.", known[..12].join(", "), known.len() - 12),
+        None => format!("Choose from {}.", known.join(", ")),
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        let code = if error.kind() == io::ErrorKind::BrokenPipe { Code::Silent } else { Code::Error };
+        Self::caused_by(&error, "Run `codeman doctor` to check this machine.").with_code(code)
+    }
+}
+
+impl From<config::Error> for Failure {
+    fn from(error: config::Error) -> Self {
+        use config::Error::*;
+        let next = match &error {
+            NoHome => "Set HOME, or CODEMAN_HOME to a folder for codeman's files.".into(),
+            Read { source, .. } if source.kind() == io::ErrorKind::InvalidData => "Save the file as UTF-8.".into(),
+            Read { .. } => "Check the file's permissions.".into(),
+            Write { .. } => "Check permissions and free space, or set CODEMAN_HOME to another folder.".into(),
+            Invalid { .. } => "Correct that line; config.example.toml shows every setting.".into(),
+            UnknownEndpoint { known, .. } if known.is_empty() => "Add it with `codeman endpoint add NAME URL`.".into(),
+            UnknownEndpoint { name, known } => choices(name, known),
+            EndpointExists(_) => "Choose another name, or edit that endpoint.".into(),
+        };
+        Self::caused_by(&error, next)
+    }
+}
+
+impl From<tmux::Error> for Failure {
+    fn from(error: tmux::Error) -> Self {
+        use tmux::Error::*;
+        let next = match error {
+            State(error) => return error.into(),
+            Missing | TooOld(_) => {
+                "Install it with your package manager: `sudo apt install tmux` or `brew install tmux`."
+            }
+            NoServer => "Run `codeman` to start it again.",
+            Run(_) | Failed(_) => "Run `codeman doctor` to check this machine.",
+        };
+        Self::caused_by(&error, next)
+    }
+}
+
+impl From<agent::Error> for Failure {
+    fn from(error: agent::Error) -> Self {
+        use agent::Error::*;
+        let next = match &error {
+            UnknownMode { mode, known } => choices(mode, known),
+            NotInstalled { mode, installable: true, .. } => format!("Install it with `codeman install {mode}`."),
+            NotInstalled { label, .. } if label == "npm" => "Install Node.js, which brings npm, and try again.".into(),
+            NotInstalled { .. } => "Put it on your PATH, or give its full path as `command` in the config.".into(),
+        };
+        Self::caused_by(&error, next)
+    }
+}
+
+impl From<endpoint::Error> for Failure {
+    fn from(error: endpoint::Error) -> Self {
+        use endpoint::Error::*;
+        let next = match &error {
+            KeyUnset(name) => format!("Export {name} before starting codeman, or type the key in the Run menu."),
+            KeyCommand(_) => {
+                "Run the command yourself to see why; it has to print the key without asking anything.".into()
+            }
+            KeyMalformed => "Copy the key again, without line breaks or typographic characters.".into(),
+            Unreachable { .. } => "Check that the server is running, and the host and port in its base URL.".into(),
+            BadKey { .. } => "Check the key, which comes from the endpoint's api_key_env or api_key_command.".into(),
+            UnknownModel { known, .. } if known.is_empty() => "Check the model's name on the server.".into(),
+            UnknownModel { model, known, .. } => choices(model, known),
+            Unexpected { .. } => "Check the path in the base URL, and the server's log.".into(),
+        };
+        Self::caused_by(&error, next)
+    }
+}
+
+impl From<session::Error> for Failure {
+    fn from(error: session::Error) -> Self {
+        use session::Error::*;
+        let next = match error {
+            Config(error) => return error.into(),
+            Tmux(error) => return error.into(),
+            Agent(error) => return error.into(),
+            Endpoint(error) => return error.into(),
+            Processes(_) => "Check that /proc is mounted.".into(),
+            Folder { .. } => "Create the folder, or choose another.".into(),
+            BadValue { .. } => "Correct it and try again.".into(),
+            Unsupported { .. } | VariableTaken(_) => "Leave that option out.".into(),
+            VariableRefused { ref allowed, .. } if allowed.is_empty() => "Leave that variable out.".into(),
+            VariableRefused { ref name, .. } if name.ends_with("_TOKEN") => {
+                "Use COPILOT_GITHUB_TOKEN for a sign-in token.".into()
+            }
+            VariableRefused { ref allowed, .. } => format!("Only {} can be set.", allowed.join(", ")),
+            NoModel { ref known, .. } if known.is_empty() => "Name a model.".into(),
+            NoModel { ref known, .. } => choices("", known),
+            NothingToContinue { .. } => "Start a new one, or name a conversation with --resume.".into(),
+            Unknown(_) => "`codeman agent ls` lists the sessions.".into(),
+            Ambiguous { .. } => "Give one of those ids.".into(),
+            IsCaller(_) => "Run the command from another tab or shell.".into(),
+        };
+        let is_refusal = matches!(error, VariableRefused { .. } | VariableTaken(_) | Unsupported { .. } | IsCaller(_));
+        Self::caused_by(&error, next).with_code(if is_refusal { Code::Refused } else { Code::Error })
+    }
+}

@@ -1,0 +1,16 @@
+//! codeman runs AI coding agents in tabs. Each module uses only those below it:
+//!
+//! - [`cli`] and [`ui`] present, and show errors through [`failure`];
+//! - [`session`] launches, watches and ends sessions;
+//! - [`agent`] knows the CLIs;
+//! - [`tmux`] talks to tmux;
+//! - [`terminal`] and [`config`] use nothing else of ours.
+
+pub mod agent;
+pub mod cli;
+pub mod config;
+pub mod failure;
+pub mod session;
+pub mod terminal;
+pub mod tmux;
+pub mod ui;

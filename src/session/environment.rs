@@ -1,0 +1,73 @@
+//! What a new session inherits from whoever launches it.
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use super::Instance;
+use crate::agent::Environment;
+use crate::config;
+
+/// Lists the variables that were set for one session alone, so that sessions launched from it do not inherit them.
+pub(super) const OWN_VARIABLES: &str = "CODEMAN_OWN_VARIABLES";
+
+/// These describe the launcher's terminal or shell, not the pane.
+const OF_THE_LAUNCHER: [&str; 14] = [
+    "TERM",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TERMCAP",
+    "TMUX",
+    "TMUX_PANE",
+    "STY",
+    "COLUMNS",
+    "LINES",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "SSH_TTY",
+    "_",
+];
+
+impl Instance {
+    /// Our environment without any endpoint's key, and without what belongs to our own terminal or session.
+    pub fn inheritable(&self) -> Environment {
+        let own = std::env::var(OWN_VARIABLES).unwrap_or_default();
+        let keys = self.config.endpoints.values().filter_map(|endpoint| endpoint.get_ref().api_key_env.as_ref());
+        let dropped: Vec<&str> = keys.map(|name| name.as_str()).chain(own.split(',')).chain(OF_THE_LAUNCHER).collect();
+        let named = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        named.filter(|(name, _)| !dropped.contains(&name.as_str()) && !name.starts_with("CODEMAN_")).collect()
+    }
+
+    /// Adds what lets a pane find this instance and the `codeman` command.
+    pub(super) fn connect(&self, env: &mut Environment, id: &str) -> Result<(), config::Error> {
+        let folder = self.link_command()?;
+        let inherited = env.get("PATH").cloned().unwrap_or_default();
+        let others = std::env::split_paths(&inherited).filter(|other| *other != folder && !inherited.is_empty());
+        let path = std::env::join_paths([folder.clone()].into_iter().chain(others)).unwrap_or(inherited);
+        env.insert("PATH".into(), path);
+        env.entry("SHELL".into()).or_insert("/bin/sh".into());
+        // The painter fits colours to each viewer.
+        env.insert("COLORTERM".into(), "truecolor".into());
+        env.insert("CODEMAN_MUX".into(), "1".into());
+        env.insert("CODEMAN_SESSION_ID".into(), id.into());
+        env.insert("CODEMAN_SOCKET".into(), self.paths.socket().into());
+        env.extend(self.paths.home.clone().map(|home| ("CODEMAN_HOME".into(), home.into())));
+        Ok(())
+    }
+
+    /// A folder that holds only a link to this program, so that its neighbours stay off the pane's PATH.
+    fn link_command(&self) -> Result<PathBuf, config::Error> {
+        let folder = self.paths.state.join("bin");
+        let (link, fresh) = (folder.join("codeman"), folder.join(".codeman"));
+        // After an upgrade, a UI that is still running has no file of its own, and the old link is the right one.
+        let Ok(program) = std::env::current_exe().and_then(|program| program.canonicalize()) else { return Ok(folder) };
+        if link.read_link().is_ok_and(|target| target == program) {
+            return Ok(folder);
+        }
+        let _ = std::fs::remove_file(&fresh);
+        let linked = std::fs::create_dir_all(&folder)
+            .and_then(|()| symlink(program, &fresh))
+            .and_then(|()| std::fs::rename(&fresh, &link));
+        linked.map(|()| folder).map_err(|source| config::Error::Write { path: link, source })
+    }
+}

@@ -1,0 +1,165 @@
+//! Looks up what a request needs, plans it, and starts it in tmux.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{Error, Facts, Instance, Record, Request, Resume, Session, plan};
+use crate::agent::{self, Environment, Installed, conversations, endpoint};
+use crate::config::{Agent, Endpoint, expand_home};
+use crate::tmux::{NewSession, Script};
+
+#[derive(Debug, Clone)]
+pub struct Launched {
+    pub id: String,
+    pub name: String,
+    pub record: Record,
+}
+
+impl Instance {
+    /// `installed` saves looking for the program again.
+    pub fn launch(&self, mut request: Request, installed: Option<Installed>) -> Result<Launched, Error> {
+        self.server()?;
+        let agent = self.registry.get(&request.mode)?;
+        let folder = resolve_folder(&request.folder)?;
+        let endpoint = request.endpoint.as_deref().map(|name| self.config.endpoint(name)).transpose()?;
+        let (endpoint_name, endpoint) = endpoint.map(|(name, endpoint)| (name.to_string(), endpoint)).unzip();
+        let mut inherited = self.inheritable();
+        let key = match (request.key.take(), endpoint.filter(|_| agent.endpoint.is_some())) {
+            (None, Some(endpoint)) => endpoint::fetch_key(endpoint)?,
+            (typed, _) => typed,
+        };
+        if let (Some(endpoint), Some(name), None, Some(_)) = (endpoint, &endpoint_name, &request.model, &agent.endpoint)
+        {
+            request.model = Some(default_model(name, endpoint, key.as_ref())?);
+        }
+        if request.resume == Some(Resume::Latest) {
+            request.resume = Some(latest_conversation(agent, &request, &folder, &inherited)?);
+        }
+        // A mistake in the request is reported before the slow search for the program.
+        plan(&request, Facts { agent, program: "", inherited: Environment::new(), endpoint, key: key.as_ref() })?;
+        let installed =
+            installed.filter(|known| known.path.exists()).map_or_else(|| agent::locate(agent, &inherited), Ok)?;
+        inherited.insert("PATH".into(), installed.search_path);
+        let program = &installed.path.to_string_lossy();
+        let plan = plan(&request, Facts { agent, program, inherited, endpoint, key: key.as_ref() })?;
+        let record = Record {
+            mode: agent.mode.clone(),
+            folder,
+            endpoint: endpoint_name,
+            model: plan.model,
+            unattended: plan.unattended,
+            argv: plan.argv,
+            ..Record::default()
+        };
+        self.start(request.name, record, &plan.prompt_args, plan.env)
+    }
+
+    /// Runs a CLI's install command in a tab of its own.
+    pub fn launch_installer(&self, agent: &Agent) -> Result<Launched, Error> {
+        let (argv, env) = self.installer(agent)?;
+        let folder = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or("/".into());
+        let record = Record { mode: "shell".into(), folder, argv, ..Record::default() };
+        self.start(Some(format!("install {}", agent.mode)), record, &[], env)
+    }
+
+    /// The command that installs a CLI, and the environment to run it in.
+    pub fn installer(&self, agent: &Agent) -> Result<(Vec<String>, Environment), Error> {
+        let Some((tool, args)) = agent.install.split_first() else {
+            return Err(Error::Unsupported { label: agent.label.clone(), what: "be installed from here" });
+        };
+        let mut env = self.inheritable();
+        let tool = Agent { label: tool.clone(), command: vec![tool.clone()], ..Agent::default() };
+        let found = agent::locate(&tool, &env)?;
+        env.insert("PATH".into(), found.search_path);
+        let mut argv: Vec<String> =
+            [found.path.to_string_lossy().into()].into_iter().chain(args.iter().cloned()).collect();
+        if tool.label == "npm" && !agent::npm_prefix_is_writable(&found.path, &env) {
+            // A system-wide Node.js would need root. This prefix is one of those that we search.
+            argv.extend(["--prefix".into(), expand_home("~/.local".as_ref()).to_string_lossy().into()]);
+        }
+        Ok((argv, env))
+    }
+
+    fn start(
+        &self,
+        name: Option<String>,
+        mut record: Record,
+        extra_args: &[String],
+        mut env: Environment,
+    ) -> Result<Launched, Error> {
+        let server = self.server()?;
+        // Held from the listing to the start, so that launches at the same moment get names and places of their own.
+        let _lock = self.paths.lock("launch")?;
+        let sessions = self.sessions()?;
+        // A first letter keeps tmux from reading the id as a number.
+        let id = format!("{:08x}", fastrand::u32(0xa000_0000..));
+        let name = name.map_or_else(|| next_name(&sessions, &record.folder), |name| name.trim().into());
+        let order = sessions.last().map_or(0, |last| last.info.order + 1);
+        self.connect(&mut env, &id)?;
+        record.version = Record::VERSION;
+        record.parent = self.caller();
+        record.created = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let json = serde_json::to_string(&record)
+            .map_err(|error| Error::Folder { path: record.folder.clone(), source: error.into() })?;
+        let argv = [&record.argv, extra_args].concat();
+        let new = NewSession {
+            id: &id,
+            folder: &record.folder,
+            argv: &argv,
+            env: &env,
+            history_lines: self.config.history_lines(),
+        };
+        let script = Script::new().configure().new_session(&new).set_name(&id, &name).set_order(&id, order);
+        server.start_and_run(&script.set_record(&id, &json).announce(&id))?;
+        Ok(Launched { id, name, record })
+    }
+}
+
+/// The folder's real path, if an agent can work in it.
+pub fn resolve_folder(path: &Path) -> Result<PathBuf, Error> {
+    let resolve = || {
+        let real = expand_home(path).canonicalize()?;
+        // Fails on a file, and on a folder that we may not enter.
+        real.join(".").metadata()?;
+        if !real.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        Ok(real)
+    };
+    resolve().map_err(|source| Error::Folder { path: path.into(), source })
+}
+
+/// `w3-myapp`, with a number above that of every such name in use.
+pub fn next_name(sessions: &[Session], folder: &Path) -> String {
+    let number = |session: &Session| session.info.name.strip_prefix('w')?.split_once('-')?.0.parse::<u32>().ok();
+    let next = sessions.iter().filter_map(number).max().map_or(1, |last| u64::from(last) + 1);
+    let base = folder.file_name().map_or("root".into(), |name| name.to_string_lossy());
+    format!("w{next}-{}", base.chars().filter(|c| !c.is_control()).take(40).collect::<String>())
+}
+
+/// The saved model, or else the server's only one.
+fn default_model(name: &str, endpoint: &Endpoint, key: Option<&SecretString>) -> Result<String, Error> {
+    if let Some(model) = &endpoint.model {
+        return Ok(model.clone());
+    }
+    let only = <[String; 1]>::try_from(endpoint::models(&endpoint.base_url, key)?);
+    only.map(|[model]| model).map_err(|known| Error::NoModel { endpoint: name.into(), known })
+}
+
+/// Where we can read the CLI's store, the exact conversation; otherwise the CLI's own idea of the latest.
+fn latest_conversation(
+    agent: &Agent,
+    request: &Request,
+    folder: &Path,
+    inherited: &Environment,
+) -> Result<Resume, Error> {
+    let Some(format) = agent.conversations else { return Ok(Resume::Latest) };
+    let mut env = inherited.clone();
+    env.extend(agent.env.set.iter().map(|(name, value)| (name.clone(), value.into())));
+    env.extend(request.env.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())));
+    let found = conversations::latest_in(format, folder, &env).map(Resume::Id);
+    found.ok_or_else(|| Error::NothingToContinue { label: agent.label.clone(), folder: folder.into() })
+}

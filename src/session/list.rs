@@ -1,0 +1,86 @@
+//! The sessions that exist, in tab order.
+
+use super::{Error, Instance, Record};
+use crate::agent::Reading;
+use crate::config::Status;
+use crate::tmux::{self, Exit, Script, SessionInfo};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Session {
+    pub info: SessionInfo,
+    pub record: Record,
+    /// The latest that its screen has told us.
+    pub reading: Reading,
+}
+
+impl Session {
+    pub fn from_listing(listed: Vec<SessionInfo>) -> Vec<Self> {
+        // A record that we cannot read still has a live agent behind it, which must stay within reach.
+        let session = |info: SessionInfo| Self {
+            record: serde_json::from_str(&info.record).unwrap_or_default(),
+            reading: Reading::default(),
+            info,
+        };
+        let mut sessions: Vec<Self> = listed.into_iter().map(session).collect();
+        sessions.sort_by(|a, b| (a.info.order, &a.info.id).cmp(&(b.info.order, &b.info.id)));
+        sessions
+    }
+
+    pub fn id(&self) -> &str {
+        &self.info.id
+    }
+
+    pub fn status(&self) -> Status {
+        if self.info.exit.is_some() { Status::Exited } else { self.reading.status.unwrap_or(Status::Starting) }
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.reading.model.as_deref().or(self.record.model.as_deref())
+    }
+
+    /// As a shell would report it.
+    pub fn exit_code(&self) -> Option<i32> {
+        match self.info.exit? {
+            Exit::Code(code) => Some(code),
+            Exit::Signal(signal) => Some(128 + signal),
+            Exit::Unknown => None,
+        }
+    }
+
+    /// The status with its reason or exit code.
+    pub fn describe(&self) -> String {
+        match (self.status(), self.exit_code(), &self.reading.reason) {
+            (_, Some(code), _) => format!("exited {code}"),
+            (Status::Blocked, _, Some(reason)) => format!("blocked: {reason}"),
+            (status, ..) => status.word().into(),
+        }
+    }
+}
+
+impl Instance {
+    /// Without readings. With no server running there are none.
+    pub fn sessions(&self) -> Result<Vec<Session>, Error> {
+        match self.server()?.run(&Script::new().list()) {
+            Ok(mut reply) => Ok(Session::from_listing(reply.listing().sessions)),
+            Err(tmux::Error::NoServer) => Ok(Vec::new()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// The session with this id, this name, or an id that starts so.
+pub fn find(mut sessions: Vec<Session>, query: &str) -> Result<Session, Error> {
+    let ways: [&dyn Fn(&Session) -> bool; 4] = [
+        &|session| session.id() == query,
+        &|session| session.info.name == query,
+        &|session| session.info.name.to_lowercase() == query.to_lowercase(),
+        &|session| !query.is_empty() && session.id().starts_with(query),
+    ];
+    let way = ways.iter().find(|way| sessions.iter().any(way)).ok_or_else(|| Error::Unknown(query.into()))?;
+    sessions.retain(way);
+    let only = <[Session; 1]>::try_from(sessions).map(|[session]| session);
+    only.map_err(|all| Error::Ambiguous {
+        query: query.into(),
+        ids: all.into_iter().map(|session| session.info.id).collect(),
+    })
+}

@@ -1,0 +1,270 @@
+//! The one function that turns a request into a command line and an environment. It touches nothing.
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::environment::OWN_VARIABLES;
+use super::{Error, Request, Resume};
+use crate::agent::Environment;
+use crate::config::{Agent, Endpoint, EnvPattern, VarName};
+
+/// Linux takes 128 KiB in one argument.
+const MAX_PROMPT: usize = 100_000;
+const MAX_NAME: usize = 80;
+
+/// What had to be looked up before planning.
+pub struct Facts<'a> {
+    pub agent: &'a Agent,
+    pub program: &'a str,
+    pub inherited: Environment,
+    pub endpoint: Option<&'a Endpoint>,
+    pub key: Option<&'a SecretString>,
+}
+
+pub struct Plan {
+    /// Without the first prompt.
+    pub argv: Vec<String>,
+    pub prompt_args: Vec<String>,
+    pub env: Environment,
+    /// What the endpoint added to the environment, the key left out.
+    pub endpoint_env: Vec<(String, String)>,
+    pub model: Option<String>,
+    pub unattended: bool,
+}
+
+pub fn plan(request: &Request, facts: Facts) -> Result<Plan, Error> {
+    let Facts { agent, program, inherited, endpoint, key } = facts;
+    let unsupported = |what| Error::Unsupported { label: agent.label.clone(), what };
+    let option = |template: &[String], what, values: &[(&str, &str)]| match template {
+        [] => Err(unsupported(what)),
+        _ => Ok(template.iter().map(|word| fill(word, values)).collect::<Vec<_>>()),
+    };
+    let mut plan = Plan {
+        argv: [program.into()].into_iter().chain(agent.command.iter().skip(1).cloned()).collect(),
+        prompt_args: Vec::new(),
+        env: inherited,
+        endpoint_env: Vec::new(),
+        model: request.model.clone().or_else(|| endpoint?.model.clone()),
+        unattended: request.allow_all,
+    };
+    if !request.allow_all {
+        plan.env.retain(|name, _| !EnvPattern::any_matches(&agent.env.bypass, name));
+    }
+
+    // Resuming comes first, because for some CLIs it is a subcommand.
+    match &request.resume {
+        Some(Resume::Id(id)) => {
+            check_word("a conversation's id", id)?;
+            plan.argv.extend(option(&agent.args.resume, "resume a conversation", &[("id", id)])?);
+        }
+        Some(Resume::Latest) => plan.argv.extend(option(&agent.args.r#continue, "continue a conversation", &[])?),
+        None => {}
+    }
+    if request.allow_all {
+        plan.argv.extend(option(&agent.args.bypass, "switch approvals off", &[])?);
+    }
+
+    let mut own: Vec<(String, String)> = Vec::new();
+    if let Some(endpoint) = endpoint {
+        let wiring = agent.endpoint.as_ref().ok_or_else(|| unsupported("use a custom endpoint"))?;
+        let no_model = || Error::NoModel { endpoint: request.endpoint.clone().unwrap_or_default(), known: Vec::new() };
+        let model = plan.model.as_deref().ok_or_else(no_model)?;
+        // Servers name models by file path too.
+        if model.is_empty() || model.starts_with('-') || model.contains(char::is_control) {
+            return Err(Error::BadValue {
+                what: "a model's name",
+                rule: "is one line, and does not start with a dash",
+            });
+        }
+        let url = endpoint.base_url.api();
+        let values = [("url", url.as_str()), ("origin", endpoint.base_url.origin()), ("model", model)];
+        plan.argv.extend(wiring.args.iter().map(|word| fill(word, &values)));
+        plan.endpoint_env = wiring.env.iter().map(|(name, value)| (name.clone(), fill(value, &values))).collect();
+        plan.env.retain(|name, _| *name != wiring.key_env && !EnvPattern::any_matches(&wiring.drop_env, name));
+        own.clone_from(&plan.endpoint_env);
+        match key {
+            Some(_) if wiring.key_env.is_empty() => return Err(unsupported("take a key for an endpoint")),
+            key => own.extend(key.map(|key| (wiring.key_env.clone(), key.expose_secret().into()))),
+        }
+    } else if let Some(model) = &request.model {
+        check_word("a model's name", model)?;
+        plan.argv.extend(option(&agent.args.model, "choose a model", &[("model", model)])?);
+    }
+
+    if let Some(name) = &request.name {
+        check_name(name)?;
+        // A conversation that is resumed keeps the name that it had.
+        if request.resume.is_none() {
+            plan.argv.extend(agent.args.name.iter().map(|word| fill(word, &[("name", name)])));
+        }
+    }
+    if let Some(prompt) = &request.prompt {
+        if prompt.len() > MAX_PROMPT || prompt.contains('\0') {
+            return Err(Error::BadValue { what: "a first prompt", rule: "is text of 100,000 bytes at most" });
+        }
+        plan.prompt_args = option(&agent.args.prompt, "take a first prompt", &[("prompt", prompt)])?;
+    }
+
+    let from_endpoint = own.len();
+    for (name, value) in &request.env {
+        check_variable(agent, name)?;
+        if own[..from_endpoint].iter().any(|(taken, _)| taken == name) {
+            return Err(Error::VariableTaken(name.clone()));
+        }
+        own.push((name.clone(), value.expose_secret().into()));
+    }
+    let configured = agent.env.set.iter().map(|(name, value)| (name.clone(), value.clone()));
+    let names: Vec<&str> = agent.env.set.keys().chain(own.iter().map(|(name, _)| name)).map(String::as_str).collect();
+    plan.env.insert(OWN_VARIABLES.into(), names.join(",").into());
+    plan.env.extend(configured.chain(own).map(|(name, value)| (name, value.into())));
+    // However the approvals came to be off, the tab has to say so.
+    plan.unattended |= agent.args.bypass.first().is_some_and(|flag| agent.command.contains(flag))
+        || plan.env.iter().any(|(name, value)| {
+            let is_off = ["", "0", "false", "no", "n", "off"].iter().any(|off| value.eq_ignore_ascii_case(off));
+            EnvPattern::any_matches(&agent.env.bypass, name) && !is_off
+        });
+    Ok(plan)
+}
+
+/// Replaces each `{name}` in one pass, so that a value is never read as a template.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let mut pieces = template.split('{');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match values.iter().find_map(|(name, value)| Some((value, piece.strip_prefix(name)?.strip_prefix('}')?))) {
+            Some((value, rest)) => text.extend([value, rest]),
+            None => text.extend(["{", piece]),
+        }
+    }
+    text
+}
+
+/// An option's value may be optional, as in `--resume --yolo`, so it must not be able to pass for a flag.
+fn check_word(what: &'static str, value: &str) -> Result<(), Error> {
+    let is_plain = value.chars().all(|c| c.is_alphanumeric() || "-_.:/@+[]".contains(c));
+    if is_plain && value.starts_with(char::is_alphanumeric) && value.len() <= 200 {
+        return Ok(());
+    }
+    Err(Error::BadValue { what, rule: "is one plain word that starts with a letter or digit" })
+}
+
+pub fn check_name(name: &str) -> Result<(), Error> {
+    if name.trim().is_empty() || name.contains(char::is_control) || name.chars().count() > MAX_NAME {
+        return Err(Error::BadValue { what: "a tab's name", rule: "is one line of 1 to 80 characters" });
+    }
+    Ok(())
+}
+
+fn check_variable(agent: &Agent, name: &str) -> Result<(), Error> {
+    if !name.parse::<VarName>().is_ok_and(|parsed| parsed.as_str() == name) {
+        return Err(Error::BadValue { what: "a variable's name", rule: "is letters, digits and underscores" });
+    }
+    let rules = &agent.env;
+    if EnvPattern::any_matches(&rules.allow, name)
+        && !EnvPattern::any_matches(&rules.deny, name)
+        && !name.starts_with("CODEMAN_")
+    {
+        return Ok(());
+    }
+    let allowed =
+        rules.allow.iter().map(|EnvPattern(pattern)| pattern.clone()).filter(|pattern| pattern != "*").collect();
+    Err(Error::VariableRefused { name: name.into(), label: agent.label.clone(), allowed })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Registry;
+
+    fn copilot(request: &Request, inherited: &[(&str, &str)]) -> Result<Plan, Error> {
+        let registry = Registry::from_text("").unwrap();
+        let endpoint = toml::from_str("base_url = 'http://h:1/'\nmodel = 'saved'").unwrap();
+        let facts = Facts {
+            agent: registry.get("copilot").unwrap(),
+            program: "copilot",
+            inherited: inherited.iter().map(|(name, value)| (name.to_string(), value.into())).collect(),
+            endpoint: request.endpoint.as_ref().map(|_| &endpoint),
+            key: request.key.as_ref(),
+        };
+        plan(request, facts)
+    }
+
+    fn command_line(request: Request) -> String {
+        let plan = copilot(&request, &[]).unwrap();
+        [plan.argv, plan.prompt_args].concat().join(" ")
+    }
+
+    fn text(text: &str) -> Option<String> {
+        Some(text.into())
+    }
+
+    #[test]
+    fn only_what_was_asked_for_is_passed() {
+        let named = || Request { name: text("--yolo {prompt}"), ..Request::default() };
+        assert_eq!(command_line(Request::default()), "copilot");
+        assert_eq!(
+            command_line(Request { allow_all: true, model: text("gpt-5.1"), ..Request::default() }),
+            "copilot --yolo --model gpt-5.1"
+        );
+        assert_eq!(
+            command_line(Request { prompt: text("-x"), ..named() }),
+            "copilot --name=--yolo {prompt} --interactive=-x"
+        );
+        assert_eq!(
+            command_line(Request { resume: Some(Resume::Id("ab-1".into())), ..named() }),
+            "copilot --resume ab-1"
+        );
+    }
+
+    #[test]
+    fn no_value_can_become_a_flag() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        for _ in 0..1000 {
+            let mut value = || {
+                Some(
+                    (0..rng.usize(..4))
+                        .map(|_| *rng.choice(&["--yolo", "-", " ", "a", "\n", "{id}", "="]).unwrap())
+                        .collect::<String>(),
+                )
+            };
+            let (model, resume) = (value(), value().map(Resume::Id));
+            for request in [Request { model, ..Request::default() }, Request { resume, ..Request::default() }] {
+                if let Ok(plan) = copilot(&request, &[]) {
+                    assert!(
+                        plan.argv.len() == 3 && plan.argv[2].starts_with('a') && !plan.argv[2].contains([' ', '\n']),
+                        "{:?}",
+                        plan.argv
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn an_endpoint_replaces_every_inherited_provider_variable() {
+        let inherited = [
+            ("COPILOT_PROVIDER_BEARER_TOKEN", "other"),
+            ("COPILOT_PROVIDER_API_KEY", "other"),
+            ("COPILOT_PROVIDERS_CONFIG", "other"),
+            ("COPILOT_ALLOW_ALL", "true"),
+            ("EDITOR", "vi"),
+        ];
+        let request = Request { endpoint: text("e"), ..Request::default() };
+        let mut plan = copilot(&request, &inherited).unwrap();
+        plan.env.remove(OWN_VARIABLES);
+        let expected = [("COPILOT_MODEL", "saved"), ("COPILOT_PROVIDER_BASE_URL", "http://h:1/v1"), ("EDITOR", "vi")];
+        assert_eq!(plan.env, expected.map(|(name, value)| (name.into(), value.into())).into());
+        assert_eq!((plan.argv, plan.unattended), (vec!["copilot".to_owned()], false));
+        let plan = copilot(&Request { key: Some("k".into()), ..request }, &inherited).unwrap();
+        assert_eq!(plan.env["COPILOT_PROVIDER_API_KEY"], "k");
+    }
+
+    #[test]
+    fn only_copilots_own_variables_can_be_set() {
+        let with = |name: &str| copilot(&Request { env: vec![(name.into(), "1".into())], ..Request::default() }, &[]);
+        for name in ["GH_TOKEN", "GITHUB_TOKEN", "PATH", "NODE_OPTIONS", "copilot_x"] {
+            assert!(matches!(with(name), Err(Error::VariableRefused { .. })), "{name}");
+        }
+        assert!(!with("COPILOT_GITHUB_TOKEN").unwrap().unattended);
+        assert!(with("COPILOT_ALLOW_ALL").unwrap().unattended);
+    }
+}

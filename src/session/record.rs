@@ -1,0 +1,27 @@
+//! How a session was launched. tmux keeps it with the session. It holds no secret values.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Record {
+    pub version: u32,
+    pub mode: String,
+    pub folder: PathBuf,
+    pub endpoint: Option<String>,
+    pub model: Option<String>,
+    /// The agent's own approvals are off.
+    pub unattended: bool,
+    /// Seconds since 1970.
+    pub created: u64,
+    /// The session that spawned this one.
+    pub parent: Option<String>,
+    /// The command line without the first prompt, which a restart must not send again.
+    pub argv: Vec<String>,
+}
+
+impl Record {
+    pub const VERSION: u32 = 1;
+}

@@ -1,0 +1,29 @@
+//! What someone asks to have launched. Every way to start an agent builds one of these.
+
+use std::path::PathBuf;
+
+use secrecy::SecretString;
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub mode: String,
+    pub folder: PathBuf,
+    /// A name that the user chose.
+    pub name: Option<String>,
+    pub endpoint: Option<String>,
+    /// A key for the endpoint, in place of its usual one.
+    pub key: Option<SecretString>,
+    pub model: Option<String>,
+    pub allow_all: bool,
+    pub resume: Option<Resume>,
+    pub prompt: Option<String>,
+    /// Variables for this session alone.
+    pub env: Vec<(String, SecretString)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Resume {
+    Id(String),
+    /// The latest conversation in the folder.
+    Latest,
+}

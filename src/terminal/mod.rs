@@ -1,0 +1,21 @@
+//! Frames input, emulates, selects and paints. Knows nothing of agents or of tmux's commands.
+
+pub mod cell;
+pub mod clipboard;
+pub mod color;
+pub mod emulator;
+pub mod frame;
+pub mod history;
+pub mod input;
+pub mod pacer;
+pub mod paint;
+mod pen;
+pub mod tty;
+pub mod viewer;
+pub mod widths;
+
+/// Text from elsewhere, made safe to print on one line: it can neither act on a terminal nor reorder what follows.
+pub fn printable(text: &str) -> String {
+    let unsafe_char = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if unsafe_char(c) { '\u{fffd}' } else { c }).collect()
+}

@@ -1,0 +1,74 @@
+//! Reads a pane's screen and history.
+
+use super::sessions::target;
+use super::{Reply, Script};
+
+/// How much of the history to take with the screen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Lines(usize),
+    All,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Capture {
+    /// Lines with their SGR and OSC 8 sequences; rows that wrapped are joined.
+    pub text: String,
+    pub columns: u16,
+    pub rows: u16,
+    /// Column and row, if it is shown.
+    pub cursor: Option<(u16, u16)>,
+    /// The number of rows in the whole history, taken or not.
+    pub history: usize,
+    pub full_screen: bool,
+}
+
+const FORMAT: &str =
+    "#{pane_width} #{pane_height} #{cursor_flag} #{cursor_x} #{cursor_y} #{history_size} #{alternate_on}";
+
+impl Script {
+    /// Read with [`Reply::capture`].
+    pub fn capture(self, id: &str, depth: Depth) -> Self {
+        let start = match depth {
+            Depth::Lines(0) => "0".into(),
+            Depth::Lines(lines) => format!("-{lines}"),
+            Depth::All => "-".into(),
+        };
+        let target = target(id);
+        self.command(["display-message", "-p", "-t", &target, FORMAT]).query([
+            "capture-pane",
+            "-p",
+            "-e",
+            "-J",
+            "-S",
+            &start,
+            "-t",
+            &target,
+        ])
+    }
+
+    /// The screen as plain rows. Read with [`Reply::screen`].
+    pub fn screen(self, id: &str) -> Self {
+        self.query(["capture-pane", "-p", "-t", &target(id)])
+    }
+}
+
+impl Reply {
+    pub fn capture(&mut self) -> Capture {
+        let (facts, text) = self.next().split_once('\n').unwrap_or_default();
+        let numbers: Vec<usize> = facts.split(' ').filter_map(|number| number.parse().ok()).collect();
+        let [columns, rows, shown, x, y, history, full_screen] = numbers[..] else { return Capture::default() };
+        Capture {
+            text: text.into(),
+            columns: columns as u16,
+            rows: rows as u16,
+            cursor: (shown == 1).then_some((x as u16, y as u16)),
+            history,
+            full_screen: full_screen == 1,
+        }
+    }
+
+    pub fn screen(&mut self) -> &str {
+        self.next()
+    }
+}

@@ -1,0 +1,34 @@
+//! The only code that talks to tmux.
+
+mod attach;
+mod capture;
+mod control;
+mod script;
+mod server;
+mod sessions;
+mod settings;
+
+use std::io;
+
+pub use attach::Attachment;
+pub use capture::{Capture, Depth};
+pub use control::{Control, Notice};
+pub use script::{Reply, Script};
+pub use server::{Server, Version};
+pub use sessions::{Exit, Listing, NewSession, SessionInfo};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("tmux is not installed")]
+    Missing,
+    #[error("tmux {0} is too old; codeman needs 3.2a or later")]
+    TooOld(String),
+    #[error("cannot run tmux")]
+    Run(#[from] io::Error),
+    #[error("the tmux server is not running")]
+    NoServer,
+    #[error("tmux failed: {0}")]
+    Failed(String),
+    #[error(transparent)]
+    State(#[from] crate::config::Error),
+}

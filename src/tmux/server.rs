@@ -1,0 +1,127 @@
+//! Finds tmux and runs scripts on our private server.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::{Error, Reply, Script};
+use crate::config::Paths;
+
+/// All that tmux itself gets of our environment. The server would hand anything else to every later session.
+pub(super) const PASSED_ON: [&str; 8] =
+    ["PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TERMINFO", "TERMINFO_DIRS", "LD_LIBRARY_PATH"];
+
+/// The longest socket path that macOS takes; Linux takes four bytes more.
+const MAX_SOCKET_PATH: usize = 103;
+
+#[derive(Debug, Clone)]
+pub struct Server {
+    program: PathBuf,
+    paths: Paths,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32);
+
+impl Version {
+    /// Reads `3.3a`, `next-3.6` and the like. A build with no number is taken to be the newest.
+    pub(super) fn parse(text: &str) -> Self {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        Self(numbers.next().unwrap_or(u32::MAX), numbers.next().unwrap_or(0))
+    }
+}
+
+impl Server {
+    pub fn find(paths: &Paths) -> Result<Self, Error> {
+        let program = which::which("tmux").map_err(|_| Error::Missing)?;
+        Ok(Self { program, paths: paths.clone() })
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// The installed version, if it is recent enough.
+    pub fn check_version(&self) -> Result<String, Error> {
+        let output = Command::new(&self.program).arg("-V").output()?;
+        let text = String::from_utf8_lossy(&output.stdout).trim().trim_start_matches("tmux ").to_owned();
+        if Version::parse(&text) < Version(3, 2) { Err(Error::TooOld(text)) } else { Ok(text) }
+    }
+
+    /// Runs a script if the server is up.
+    pub fn run(&self, script: &Script) -> Result<Reply, Error> {
+        if !self.paths.socket().exists() {
+            return Err(Error::NoServer);
+        }
+        self.source(&["source-file", "-"], script)
+    }
+
+    /// Runs a script, starting the server if need be.
+    pub fn start_and_run(&self, script: &Script) -> Result<Reply, Error> {
+        self.paths.create_state()?;
+        let attempt = || self.source(&["start-server", ";", "source-file", "-"], script);
+        match attempt() {
+            // We reached a server that was leaving because its last session had just closed.
+            Err(Error::NoServer) => attempt(),
+            Err(error) => Err(self.check_version().err().unwrap_or(error)),
+            done => done,
+        }
+    }
+
+    fn source(&self, args: &[&str], script: &Script) -> Result<Reply, Error> {
+        let mut child =
+            self.client(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        // A client that found no server has closed the pipe, and says so below.
+        let _ = child.stdin.take().map(|mut stdin| writeln!(stdin, "{}", script.line()));
+        let output = child.wait_with_output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let gone = ["no server running", "(No such file or directory)", "server exited"];
+        if output.status.success() {
+            Ok(Reply::new(&output.stdout))
+        } else if gone.iter().any(|sign| complaint.contains(sign)) {
+            Err(Error::NoServer)
+        } else {
+            // tmux prints a script's syntax errors on standard output.
+            let stdout = String::from_utf8_lossy(&output.stdout);
+            let cause = complaint.lines().next().or(stdout.lines().last()).unwrap_or("it gave no reason");
+            Err(Error::Failed(cause.into()))
+        }
+    }
+
+    /// A tmux client, in its own process group so that a hang-up of our terminal lets it close cleanly.
+    pub(super) fn client(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(self.base_args()).args(args).env_clear().envs(Self::environment());
+        command.current_dir(self.folder()).process_group(0);
+        command
+    }
+
+    pub(super) fn base_args(&self) -> [OsString; 5] {
+        let socket = self.paths.socket();
+        // Clients run in the socket's folder, so a path that is too long can be given relative to it.
+        let short = socket.file_name().filter(|_| socket.as_os_str().len() > MAX_SOCKET_PATH);
+        ["-u".into(), "-f".into(), "/dev/null".into(), "-S".into(), short.unwrap_or(socket.as_os_str()).into()]
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.paths.state
+    }
+
+    pub(super) fn environment() -> impl Iterator<Item = (&'static str, OsString)> {
+        PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_by_number() {
+        assert_eq!(Version::parse("3.3a"), Version(3, 3));
+        assert!(Version::parse("next-3.10") > Version::parse("3.6a"));
+        assert!(Version::parse("master") > Version(3, 6));
+    }
+}

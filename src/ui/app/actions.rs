@@ -1,0 +1,163 @@
+//! Carries out actions and intents.
+
+use super::App;
+use super::history::Purpose;
+use crate::config::Status;
+use crate::session::Request;
+use crate::ui::action::Action;
+use crate::ui::dialogs::{Choice, EndpointForm, Event, Help, Picker, Rename, SidePane};
+use crate::ui::intent::Intent;
+use crate::ui::layout::DOCK_WIDTH;
+use crate::ui::tabs::{MAX_SPLIT, Tabs};
+
+impl App {
+    /// Changes which tabs are on the screen.
+    pub(super) fn change_view(&mut self, change: impl FnOnce(&mut Tabs)) {
+        change(&mut self.model.tabs);
+        self.side_anchor = None;
+        self.arrange();
+    }
+
+    pub(super) fn act(&mut self, action: Action) {
+        use Action::*;
+        let had_dialog = !self.dialogs.is_empty();
+        if !matches!(action, RunUnattended | AddEndpoint | Help | Redraw | Paste) {
+            self.close_dialogs();
+        }
+        self.is_dirty = true;
+        let tabs = &self.model.tabs;
+        let active = tabs.active_id().map(String::from);
+        match action {
+            RunMenu => self.open_run_menu(None),
+            RunAgain => match self.model.catalog.last_request() {
+                Some(request) => self.launch(request, true),
+                None => self.open_run_menu(None),
+            },
+            NewShell => {
+                let place = active.and_then(|id| self.places.get(&id)).map(|place| &*place.folder);
+                let folder = place
+                    .or(tabs.active().map(|session| &*session.record.folder))
+                    .unwrap_or(self.model.catalog.folder());
+                self.launch(Request { mode: "shell".into(), folder: folder.into(), ..Request::default() }, false);
+            }
+            RunUnattended => self.send_to_dialog(&Event::Unattended),
+            AddEndpoint => self.open(EndpointForm::new(None)),
+            Tab(index) => self.show(
+                tabs.all.get(index).map(|session| session.id().into()),
+                &format!("There is no tab {}.", index + 1),
+            ),
+            NextTab => self.change_view(|tabs| tabs.step(1)),
+            PreviousTab => self.change_view(|tabs| tabs.step(-1)),
+            LastTab => self.show(tabs.previous.clone(), "No other tab has been shown."),
+            NextWaiting => {
+                let after =
+                    tabs.all.iter().cycle().skip(tabs.active_index().map_or(0, |index| index + 1)).take(tabs.all.len());
+                let waiting = after.into_iter().find(|session| session.status() == Status::Blocked);
+                self.show(waiting.map(|session| session.id().into()), "No agent is waiting for you.");
+            }
+            Rename => active.into_iter().for_each(|id| self.perform(Intent::AskForName(id))),
+            MoveLeft => self.move_tab(-1),
+            MoveRight => self.move_tab(1),
+            Restart => self.restart(),
+            Close => active.into_iter().for_each(|id| self.perform(Intent::AskToClose(id))),
+            ToggleSide if self.model.layout.screen.width >= DOCK_WIDTH => {
+                self.wants_side ^= true;
+                self.arrange();
+            }
+            ToggleSide if had_dialog => {}
+            Sessions | ToggleSide => self.open(SidePane { selected: tabs.active_index().unwrap_or(0) }),
+            PastSessions => {
+                let text = "Past conversations are not listed here yet. To reopen one in a tab, run\n\n\
+                    codeman agent spawn DIR --continue\n\nor give --resume ID. Add --endpoint if it was held on one.";
+                self.open(Choice::new("Past Sessions", text.into(), Vec::new()));
+            }
+            Split => {
+                let hidden: Vec<_> =
+                    tabs.all.iter().filter(|session| !tabs.split().iter().any(|id| id == session.id())).collect();
+                match hidden[..] {
+                    [] => self.notify("There is no other tab to show. Start one first."),
+                    [only] => self.perform(Intent::ShowBeside(only.id().into())),
+                    _ => self.open(Picker::split(&self.model.scene())),
+                }
+            }
+            Unsplit | FocusNext | FocusPrevious | Zoom if tabs.split().len() < 2 => {
+                self.notify("The view is not split.")
+            }
+            Unsplit => self.change_view(Tabs::leave_split),
+            FocusNext => self.change_view(|tabs| tabs.move_focus(1)),
+            FocusPrevious => self.change_view(|tabs| tabs.move_focus(-1)),
+            Zoom => self.change_view(|tabs| tabs.is_zoomed ^= true),
+            CopyMode => active.into_iter().for_each(|id| self.freeze(id, Purpose::Keyboard)),
+            Search => active.into_iter().for_each(|id| self.freeze(id, Purpose::Search)),
+            Links => active.into_iter().for_each(|id| self.freeze(id, Purpose::Links)),
+            Paste => self.paste_last_copy(),
+            Palette => self.open(Picker::palette(&self.model.scene())),
+            Help => self.open(self::Help::default()),
+            Redraw => self.resize(),
+            Detach => self.ending = Some(Ok(())),
+        }
+    }
+
+    fn show(&mut self, id: Option<String>, otherwise: &str) {
+        match id {
+            Some(id) => self.change_view(|tabs| tabs.show(&id)),
+            None => self.notify(otherwise),
+        }
+    }
+
+    pub(super) fn perform(&mut self, intent: Intent) {
+        self.is_dirty = true;
+        let tabs = &self.model.tabs;
+        match intent {
+            Intent::Act(action) => self.act(action),
+            Intent::Show(id) => {
+                self.close_dialogs();
+                self.change_view(|tabs| tabs.show(&id));
+            }
+            Intent::ShowBeside(_) if tabs.split().len() == MAX_SPLIT => self.notify("A split holds four tabs at most."),
+            Intent::ShowBeside(id) => {
+                self.change_view(|tabs| tabs.add_to_split(&id));
+                if self.shown.len() < self.model.tabs.split().len() {
+                    self.notify("The window is too small to show the split.");
+                }
+            }
+            Intent::AskToClose(id) => match tabs.get(&id).filter(|session| session.info.exit.is_none()) {
+                Some(session) => {
+                    let text = format!(
+                        "{} is still running. Closing the tab ends it, and everything that it started.",
+                        session.info.name
+                    );
+                    self.open(Choice::new("Close the tab?", text, vec![('y', "End it and close", Intent::Close(id))]));
+                }
+                None => self.close(&id),
+            },
+            Intent::Close(id) => self.close(&id),
+            Intent::AskForName(id) => tabs.get(&id).map(Rename::new).into_iter().for_each(|dialog| self.open(dialog)),
+            Intent::Rename { id, name } => self.rename(&id, name),
+            Intent::Prepare { mode, endpoint } => {
+                self.close_dialogs();
+                self.open_run_menu(Some((mode, endpoint)));
+            }
+            Intent::Launch(request) => self.launch(*request, true),
+            Intent::AskToInstall { mode } => self.ask_to_install(mode),
+            Intent::Install { mode } => self.install(mode),
+            Intent::ListModels { endpoint, key } => self.list_models(endpoint, key),
+            Intent::EditEndpoint(name) => {
+                self.open(EndpointForm::new(self.model.instance.config.endpoint(name.as_str()).ok()))
+            }
+            Intent::TestEndpoint(endpoint) => self.test_endpoint(endpoint),
+            Intent::SaveEndpoint { name, endpoint, replacing } => self.save_endpoint(name, endpoint, replacing),
+            Intent::AskToRemoveEndpoint(name) => {
+                let text = format!("{name} will be taken out of the config. Agents that run on it are not affected.");
+                self.open(Choice::new(
+                    "Remove the endpoint?",
+                    text,
+                    vec![('y', "Remove", Intent::RemoveEndpoint(name))],
+                ));
+            }
+            Intent::RemoveEndpoint(name) => self.remove_endpoint(name),
+            Intent::Copy { text } => self.copy(text),
+            Intent::Open { url } => self.open_link(url),
+        }
+    }
+}

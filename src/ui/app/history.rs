@@ -1,0 +1,140 @@
+//! Fetches a pane's history, and runs copy mode on it.
+
+use super::App;
+use super::timers::Timer;
+use crate::terminal::clipboard;
+use crate::terminal::history::{Dialect, History};
+use crate::terminal::input::{Input, Key, Mouse};
+use crate::tmux::{Capture, Depth, Script};
+use crate::ui::copy_mode::{CopyMode, Step};
+use crate::ui::dialogs::Picker;
+
+/// Enough for most looks back. All 50,000 lines keep the tmux server busy for long enough to feel.
+const FIRST_LINES: usize = 400;
+
+pub enum Purpose {
+    Keyboard,
+    Search,
+    Links,
+    /// The button went down: a drag may follow, and should find the text that was there.
+    Press(Mouse),
+    Wheel(Mouse, isize),
+}
+
+impl App {
+    /// Takes a still copy of the pane, unless there is one, and then does what it was wanted for.
+    pub(super) fn freeze(&mut self, id: String, purpose: Purpose) {
+        if let Some(mode) = self.copy_mode.take_if(|mode| mode.id == id) {
+            return self.use_still(mode, purpose, true);
+        }
+        self.leave_copy_mode();
+        self.hold_input();
+        self.ask(&Script::new().capture(&id, Depth::Lines(FIRST_LINES)), move |app, reply| {
+            app.timers.clear(Timer::Hold);
+            let Ok(capture) = reply.map(|mut reply| reply.capture()) else { return };
+            match purpose {
+                Purpose::Wheel(mouse, rows) if capture.full_screen && !mouse.with_shift() => app.page(&id, rows),
+                purpose => app.use_still(app.still(id, &capture), purpose, false),
+            }
+        });
+    }
+
+    fn still(&self, id: String, capture: &Capture) -> CopyMode {
+        let scene = self.model.scene();
+        let screen = scene
+            .tabs
+            .get(&id)
+            .and_then(|session| scene.agent_of(session))
+            .map(|agent| agent.screen.clone())
+            .unwrap_or_default();
+        let dialect = Dialect { gutter: screen.gutter, bullets: screen.bullets, wraps_words: screen.wraps_words };
+        let history = History::parse(&capture.text, capture.columns, self.link.widths);
+        CopyMode::new(id, history, dialect, capture.rows.into(), capture.history, capture.cursor)
+    }
+
+    fn use_still(&mut self, mut mode: CopyMode, purpose: Purpose, mut is_shown: bool) {
+        self.timers.clear(Timer::Unselect);
+        match purpose {
+            Purpose::Keyboard | Purpose::Search => {
+                (mode.has_keyboard, is_shown) = (true, true);
+                mode.scroll(0);
+                if matches!(purpose, Purpose::Search) {
+                    mode.start_search(false);
+                }
+            }
+            Purpose::Links => match mode.links() {
+                links if links.is_empty() => self.notify("There is no link in this tab."),
+                links => self.open(Picker::links(links, clipboard::is_local())),
+            },
+            Purpose::Press(mouse) => return self.start_gesture(mode, mouse, is_shown),
+            Purpose::Wheel(_, rows) => {
+                mode.scroll(rows);
+                is_shown = mode.has_keyboard || !mode.is_at_bottom() || self.pointer.is_dragging();
+            }
+        }
+        self.is_dirty = true;
+        self.copy_mode = is_shown.then_some(mode);
+        if self.copy_mode.as_ref().is_some_and(|mode| mode.is_near_missing_rows() || mode.search.typing_from.is_some())
+        {
+            self.fetch_all_history();
+        }
+    }
+
+    pub(super) fn fetch_all_history(&mut self) {
+        let Some(id) = self.copy_mode.as_ref().filter(|mode| mode.rows_missing > 0).map(|mode| mode.id.clone()) else {
+            return;
+        };
+        if self.timers.is_set(Timer::Hold) {
+            return;
+        }
+        self.timers.set(Timer::Hold, std::time::Duration::from_secs(60));
+        let widths = self.link.widths;
+        self.ask(&Script::new().capture(&id, Depth::All), move |app, reply| {
+            let parse = move |capture: Capture| History::parse(&capture.text, capture.columns, widths);
+            app.spawn(
+                move |_| reply.map(|mut reply| parse(reply.capture())),
+                move |app, whole| {
+                    app.timers.clear(Timer::Hold);
+                    app.is_dirty = true;
+                    match (whole, app.copy_mode.as_mut().filter(|mode| mode.id == id)) {
+                        (Ok(whole), Some(mode)) => mode.extend(whole),
+                        _ => app.leave_copy_mode(),
+                    }
+                },
+            );
+        });
+    }
+
+    pub(super) fn leave_copy_mode(&mut self) {
+        self.is_dirty |= self.copy_mode.take().is_some();
+        self.timers.clear(Timer::Unselect);
+    }
+
+    /// Gives the key back if it is the agent's.
+    pub(super) fn offer_to_copy_mode(&mut self, key: Key) -> Option<Key> {
+        let Some(mode) = self.copy_mode.as_mut().filter(|mode| Some(mode.id.as_str()) == self.model.tabs.active_id())
+        else {
+            return Some(key);
+        };
+        self.is_dirty = true;
+        if !mode.has_keyboard {
+            // Esc is how people leave a scrolled view, and would interrupt the agent.
+            let is_spent = key.event == crossterm::event::KeyCode::Esc.into() && !mode.is_at_bottom();
+            self.leave_copy_mode();
+            return (!is_spent).then_some(key);
+        }
+        match mode.key(key.event) {
+            Step::Stay => {}
+            Step::Leave => self.leave_copy_mode(),
+            Step::Copy(text) => {
+                self.leave_copy_mode();
+                self.copy(text);
+            }
+            Step::NeedsAll => {
+                self.held.push_front(Input::Key(key));
+                self.fetch_all_history();
+            }
+        }
+        None
+    }
+}

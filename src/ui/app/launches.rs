@@ -1,0 +1,154 @@
+//! The work behind the Run menu: finding CLIs, launching and installing them, and keeping endpoints.
+
+use std::sync::Arc;
+
+use secrecy::SecretString;
+
+use super::App;
+use super::timers::Timer;
+use crate::agent::{endpoint, locate};
+use crate::config::{self, Endpoint, EndpointName};
+use crate::failure::Failure;
+use crate::session::{self, Instance, Launched, Request};
+use crate::ui::dialogs::{Choice, Event, RunMenu};
+use crate::ui::intent::Intent;
+use crate::ui::keymap::Keymap;
+
+impl App {
+    pub(super) fn open_run_menu(&mut self, preset: Option<(String, Option<String>)>) {
+        let reloaded = self.reload();
+        self.open(RunMenu::new(&self.model.scene(), preset));
+        self.look_for_agents(false);
+        reloaded.err().into_iter().for_each(|error| self.report(error));
+    }
+
+    /// Takes in changes to the config. A file with a mistake in it changes nothing.
+    fn reload(&mut self) -> Result<(), config::Error> {
+        let instance = Instance::load(self.model.instance.paths.clone())?;
+        self.model.keymap = Keymap::load(&instance.config)?;
+        if instance.config.text() != self.model.instance.config.text() {
+            let changed = |mode: &String| {
+                instance.registry.get(mode).ok().map(|agent| &agent.command)
+                    != self.model.instance.registry.get(mode).ok().map(|agent| &agent.command)
+            };
+            self.model.catalog.installed.retain(|mode, _| !changed(mode));
+            self.model.instance = Arc::new(instance);
+        }
+        Ok(())
+    }
+
+    /// Looks for the CLIs that were missing last time and, unless `only_missing`, for those not yet looked for.
+    pub(super) fn look_for_agents(&mut self, only_missing: bool) {
+        let catalog = &self.model.catalog;
+        let wanted = |mode: &str| catalog.is_missing(mode) || !(only_missing || catalog.installed.contains_key(mode));
+        for agent in self.model.instance.registry.all().iter().filter(|agent| wanted(&agent.mode)).cloned() {
+            self.spawn(
+                move |instance| (locate(&agent, &instance.inheritable()), agent.mode),
+                |app, (found, mode)| {
+                    app.model.catalog.installed.insert(mode, found);
+                    app.is_dirty = true;
+                },
+            );
+        }
+    }
+
+    pub(super) fn launch(&mut self, request: Request, is_remembered: bool) {
+        let installed = self.model.catalog.installed.get(&request.mode).cloned().and_then(Result::ok);
+        let model = request.model.clone();
+        // Keys typed from here on are meant for the new agent.
+        self.hold_input();
+        self.save_view();
+        self.spawn(
+            |instance| instance.launch(request, installed),
+            move |app, launched| {
+                if let Some(launched) = launched.as_ref().ok().filter(|_| is_remembered) {
+                    app.model.catalog.remember(&launched.record, model);
+                    let choices = app.model.catalog.choices.clone();
+                    app.spawn(
+                        move |instance| choices.save(&instance.paths),
+                        |app, saved| saved.err().into_iter().for_each(|error| app.notify(Failure::from(error).message)),
+                    );
+                }
+                app.take_launch(launched);
+            },
+        );
+    }
+
+    fn take_launch(&mut self, launched: Result<Launched, session::Error>) {
+        match launched {
+            Ok(launched) => {
+                self.link.listing.awaited = Some(launched.id);
+                self.refresh();
+                self.send_to_all_dialogs(&Event::Launched(Ok(())));
+            }
+            Err(error) => {
+                // What was typed ahead for the agent must not work the menu.
+                self.held.clear();
+                self.timers.clear(Timer::Hold);
+                if self.dialogs.is_empty() {
+                    self.report(error)
+                } else {
+                    self.send_to_all_dialogs(&Event::Launched(Err(error.into())))
+                }
+            }
+        }
+    }
+
+    pub(super) fn ask_to_install(&mut self, mode: String) {
+        let Ok(agent) = self.model.instance.registry.get(&mode) else { return };
+        let text = format!("This runs, in a new tab:\n\n{}", agent.install.join(" "));
+        self.open(Choice::new(
+            &format!("Install {}?", agent.label),
+            text,
+            vec![('y', "Install", Intent::Install { mode })],
+        ));
+    }
+
+    pub(super) fn install(&mut self, mode: String) {
+        self.spawn(move |instance| instance.launch_installer(instance.registry.get(&mode)?), Self::take_launch);
+    }
+
+    pub(super) fn list_models(&mut self, saved: Endpoint, typed: Option<SecretString>) {
+        self.spawn(
+            |_| {
+                let key = if typed.is_some() { Ok(typed) } else { endpoint::fetch_key(&saved) };
+                let models = key.and_then(|key| endpoint::models(&saved.base_url, key.as_ref()));
+                Event::Models(saved.base_url, models.map_err(Failure::from))
+            },
+            |app, event| app.send_to_all_dialogs(&event),
+        );
+    }
+
+    pub(super) fn test_endpoint(&mut self, saved: Endpoint) {
+        self.spawn(
+            move |_| {
+                endpoint::fetch_key(&saved)
+                    .and_then(|key| endpoint::check(&saved.base_url, key.as_ref(), saved.model.as_deref()))
+            },
+            |app, checked| app.send_to_all_dialogs(&Event::Tested(checked.map_err(Failure::from))),
+        );
+    }
+
+    pub(super) fn save_endpoint(&mut self, name: EndpointName, endpoint: Endpoint, replacing: Option<EndpointName>) {
+        self.hold_input();
+        self.spawn(
+            move |instance| config::save_endpoint(&instance.paths, &name, &endpoint, replacing.as_ref()).map(|()| name),
+            |app, saved| {
+                app.timers.clear(Timer::Hold);
+                let saved = saved.and_then(|name| app.reload().map(|()| name));
+                app.send_to_all_dialogs(&Event::EndpointSaved(saved.map_err(Failure::from)));
+            },
+        );
+    }
+
+    pub(super) fn remove_endpoint(&mut self, name: EndpointName) {
+        self.spawn(
+            move |instance| config::remove_endpoint(&instance.paths, name.as_str()).map(|()| name),
+            |app, removed| match removed.and_then(|name| app.reload().map(|()| name)) {
+                // The menu finds no such endpoint, and so does not slip onto the next one.
+                Ok(name) => app.send_to_all_dialogs(&Event::EndpointSaved(Ok(name))),
+                Err(error) => app.report(error),
+            },
+        );
+    }
+}

@@ -1,0 +1,86 @@
+//! What the Run menu has to offer: which CLIs are installed, and what was chosen last time.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{self, Installed};
+use crate::config::{self, Paths};
+use crate::session::{Record, Request};
+
+const RECENT_FOLDERS: usize = 12;
+
+pub struct Catalog {
+    /// By mode. One that is absent is still being looked for.
+    pub installed: HashMap<String, Result<Installed, agent::Error>>,
+    pub choices: Choices,
+    /// Where the UI was started.
+    start: PathBuf,
+    /// A first prompt that was typed and not yet sent.
+    pub draft: String,
+}
+
+/// The last launch. Whether it ran unattended is left out on purpose.
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Choices {
+    version: u32,
+    pub mode: Option<String>,
+    pub endpoint: Option<String>,
+    pub model: Option<String>,
+    /// The latest first.
+    pub folders: Vec<PathBuf>,
+    started_in: PathBuf,
+}
+
+impl Choices {
+    fn path(paths: &Paths) -> PathBuf {
+        paths.state.join("choices.json")
+    }
+
+    pub fn save(&self, paths: &Paths) -> Result<(), config::Error> {
+        // This fails only for a folder whose name is not UTF-8, which is then not remembered.
+        serde_json::to_vec_pretty(self).map_or(Ok(()), |json| Paths::replace(&Self::path(paths), &json))
+    }
+}
+
+impl Catalog {
+    pub fn load(paths: &Paths) -> Self {
+        let choices = std::fs::read(Choices::path(paths)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let start = std::env::current_dir().ok().or_else(std::env::home_dir).unwrap_or_default();
+        Self { installed: HashMap::new(), choices: choices.unwrap_or_default(), start, draft: String::new() }
+    }
+
+    pub fn is_missing(&self, mode: &str) -> bool {
+        matches!(self.installed.get(mode), Some(Err(_)))
+    }
+
+    /// The last folder, unless the user has since gone to another one to start codeman there.
+    pub fn folder(&self) -> &Path {
+        let is_new_place = self.start != self.choices.started_in && std::env::home_dir().as_ref() != Some(&self.start);
+        self.choices.folders.first().filter(|_| !is_new_place).unwrap_or(&self.start)
+    }
+
+    pub fn recent_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.choices.folders.iter().filter(|folder| **folder != self.start).chain([&self.start])
+    }
+
+    pub fn remember(&mut self, record: &Record, typed_model: Option<String>) {
+        let others = self.choices.folders.iter().filter(|folder| **folder != record.folder);
+        self.choices = Choices {
+            version: 1,
+            mode: Some(record.mode.clone()),
+            endpoint: record.endpoint.clone(),
+            model: typed_model,
+            folders: [&record.folder].into_iter().chain(others).take(RECENT_FOLDERS).cloned().collect(),
+            started_in: self.start.clone(),
+        };
+        self.draft.clear();
+    }
+
+    pub fn last_request(&self) -> Option<Request> {
+        let Choices { mode, endpoint, model, .. } = self.choices.clone();
+        Some(Request { mode: mode?, folder: self.folder().into(), endpoint, model, ..Request::default() })
+    }
+}

@@ -1,0 +1,86 @@
+//! Dialogs lie in a stack. The top one gets the keys, and none knows of another.
+
+mod choice;
+mod endpoint_form;
+mod help;
+mod picker;
+mod rename;
+mod run_menu;
+mod side_pane;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+pub use choice::Choice;
+pub use endpoint_form::EndpointForm;
+pub use help::Help;
+pub use picker::Picker;
+pub use rename::Rename;
+pub use run_menu::RunMenu;
+pub use side_pane::SidePane;
+
+use super::canvas::{Canvas, Hint, Scene};
+use super::catalog::Catalog;
+use super::intent::Intent;
+use crate::agent::endpoint::Checked;
+use crate::config::{BaseUrl, EndpointName};
+use crate::failure::Failure;
+
+pub trait Dialog {
+    fn draw(&mut self, canvas: &mut Canvas, scene: &Scene);
+    fn handle(&mut self, event: &Event, scene: &Scene) -> Outcome;
+    /// For the status line.
+    fn hints(&self, scene: &Scene) -> Vec<Hint>;
+    /// Called as it closes, to put by what the user would hate to lose.
+    fn leave(&self, _catalog: &mut Catalog) {}
+}
+
+pub enum Event {
+    Key(KeyEvent),
+    Paste(String),
+    /// On a `Target::Item` of its own.
+    Click(usize, usize),
+    ClickOutside,
+    Wheel(isize),
+    /// The key for running unattended, which can be rebound.
+    Unattended,
+    /// This and the rest go to every open dialog. A tab has appeared where there were none.
+    FirstTab,
+    Launched(Result<(), Failure>),
+    Models(BaseUrl, Result<Vec<String>, Failure>),
+    Tested(Result<Checked, Failure>),
+    EndpointSaved(Result<EndpointName, Failure>),
+}
+
+impl Event {
+    fn is_key(&self, code: KeyCode) -> bool {
+        matches!(self, Self::Key(key) if *key == code.into())
+    }
+
+    fn is_cancel(&self) -> bool {
+        self.is_key(KeyCode::Esc) || matches!(self, Self::Key(key) if *key == ctrl('c'))
+    }
+
+    /// How far it moves the selection in a list.
+    fn list_step(&self) -> Option<isize> {
+        let Self::Key(key) = self else { return if let Self::Wheel(rows) = self { Some(*rows) } else { None } };
+        match (key.code, key.modifiers) {
+            (KeyCode::Up | KeyCode::BackTab, _) | (KeyCode::Char('p'), KeyModifiers::CONTROL) => Some(-1),
+            (KeyCode::Down | KeyCode::Tab, _) | (KeyCode::Char('n'), KeyModifiers::CONTROL) => Some(1),
+            (KeyCode::PageUp, _) => Some(-10),
+            (KeyCode::PageDown, _) => Some(10),
+            _ => None,
+        }
+    }
+}
+
+fn ctrl(c: char) -> KeyEvent {
+    KeyEvent::new(KeyCode::Char(c), KeyModifiers::CONTROL)
+}
+
+pub enum Outcome {
+    Stay,
+    Close,
+    /// Stays open meanwhile.
+    Ask(Intent),
+    CloseWith(Intent),
+}

@@ -1,0 +1,259 @@
+//! The Run menu: which agent, on which endpoint, where, and with what first prompt.
+
+mod view;
+
+use crossterm::event::KeyCode;
+
+use super::{Dialog, Event, Outcome};
+use crate::agent::endpoint::typed_key;
+use crate::config::{Agent, Endpoint, EndpointName, shorten_home};
+use crate::failure::Failure;
+use crate::session::Request;
+use crate::ui::action::Action;
+use crate::ui::canvas::{Canvas, Hint, Scene};
+use crate::ui::catalog::Catalog;
+use crate::ui::intent::Intent;
+use crate::ui::widgets::{Field, Folders, Form, Message, Models, TextInput};
+
+const AGENT: usize = 0;
+const ENDPOINT: usize = 1;
+const FOLDER: usize = 2;
+const NAME: usize = 3;
+const MODEL: usize = 4;
+const KEY: usize = 5;
+const PROMPT: usize = 6;
+
+pub struct RunMenu {
+    form: Form,
+    folders: Folders,
+    models: Models,
+    /// The user has picked the agent, so the choice stays even if it turns out to be missing.
+    is_agent_picked: bool,
+    is_touched: bool,
+    is_launching: bool,
+    message: Option<Message>,
+}
+
+/// The endpoint list has the CLI's own sign-in first, and a row for adding one last.
+fn endpoint_row(scene: &Scene, name: Option<&str>) -> usize {
+    scene.instance.config.endpoints.keys().position(|saved| Some(saved.as_str()) == name).map_or(0, |index| index + 1)
+}
+
+impl RunMenu {
+    /// Starts from `preset`, a mode and an endpoint, or else from the last launch.
+    pub fn new(scene: &Scene, preset: Option<(String, Option<String>)>) -> Self {
+        let (catalog, last) = (scene.catalog, &scene.catalog.choices);
+        let is_agent_picked = preset.is_some();
+        let (mode, endpoint) = preset.unwrap_or((last.mode.clone().unwrap_or_default(), last.endpoint.clone()));
+        let agent = scene.instance.registry.all().iter().position(|agent| agent.mode == mode);
+        let endpoint_row = endpoint_row(scene, endpoint.as_deref());
+        let is_endpoint_gone = endpoint.is_some() && endpoint_row == 0;
+        let model =
+            last.model.as_deref().filter(|_| last.mode == Some(mode) && last.endpoint == endpoint && !is_endpoint_gone);
+        let mut folder = Field::text("Folder", TextInput::new(&shorten_home(catalog.folder())));
+        folder.suggestions = catalog
+            .recent_folders()
+            .filter(|recent| *recent != catalog.folder())
+            .map(|recent| shorten_home(recent))
+            .collect();
+        let form = Form::new(vec![
+            Field::choice("Agent", agent.unwrap_or(0)),
+            Field::choice("Endpoint", endpoint_row),
+            folder,
+            Field::text("Name", TextInput::new("")),
+            Field::text("Model", TextInput::new(model.unwrap_or_default())),
+            Field::text("Key", TextInput::new("").masked()),
+            Field::text("Prompt", TextInput::new(&catalog.draft).multiline()),
+        ]);
+        let gone = |name| {
+            Failure::new(
+                format!("the endpoint {name}, used last time, is no longer saved"),
+                "Check which one is chosen above.",
+            )
+        };
+        let message = endpoint.filter(|_| is_endpoint_gone).map(gone).map(Message::Failure);
+        Self {
+            form,
+            folders: Folders::default(),
+            models: Models::default(),
+            is_agent_picked,
+            is_touched: false,
+            is_launching: false,
+            message,
+        }
+    }
+
+    fn agent<'a>(&self, scene: &Scene<'a>) -> &'a Agent {
+        let all = scene.instance.registry.all();
+        &all[self.form.fields[AGENT].chosen.min(all.len() - 1)]
+    }
+
+    fn endpoint<'a>(&self, scene: &Scene<'a>) -> Option<(&'a EndpointName, &'a Endpoint)> {
+        let field = &self.form.fields[ENDPOINT];
+        let (name, endpoint) =
+            scene.instance.config.endpoints.iter().nth(field.chosen.checked_sub(1).filter(|_| field.is_shown)?)?;
+        Some((name, endpoint.get_ref()))
+    }
+
+    fn is_on_add_row(&self, scene: &Scene) -> bool {
+        self.form.fields[ENDPOINT].is_shown && self.form.fields[ENDPOINT].chosen > scene.instance.config.endpoints.len()
+    }
+
+    fn request(&self, scene: &Scene, allow_all: bool) -> Result<Request, Failure> {
+        let value = |index: usize| self.form.fields[index].value();
+        Ok(Request {
+            mode: self.agent(scene).mode.clone(),
+            folder: value(FOLDER).unwrap_or(".".into()).into(),
+            name: value(NAME),
+            endpoint: self.endpoint(scene).map(|(name, _)| name.to_string()),
+            key: typed_key(&value(KEY).unwrap_or_default())?,
+            model: value(MODEL),
+            allow_all,
+            prompt: value(PROMPT),
+            ..Request::default()
+        })
+    }
+
+    fn launch(&mut self, scene: &Scene, allow_all: bool) -> Outcome {
+        let agent = self.agent(scene);
+        if self.is_on_add_row(scene) {
+            return Outcome::Ask(Intent::Act(Action::AddEndpoint));
+        }
+        if scene.catalog.is_missing(&agent.mode) && !agent.install.is_empty() {
+            return Outcome::Ask(Intent::AskToInstall { mode: agent.mode.clone() });
+        }
+        match self.request(scene, allow_all) {
+            Ok(request) => {
+                (self.is_launching, self.message) = (true, Some(Message::Note("Starting…".into())));
+                Outcome::Ask(Intent::Launch(request.into()))
+            }
+            Err(failure) => {
+                self.message = Some(Message::Failure(failure));
+                Outcome::Stay
+            }
+        }
+    }
+
+    /// The keys of the two lists, where letters are free.
+    fn list_key(&mut self, code: KeyCode, scene: &Scene) -> Option<Outcome> {
+        let endpoint = self.endpoint(scene).map(|(name, _)| name.clone());
+        let intent = match code {
+            KeyCode::Char('a') => Intent::Act(Action::AddEndpoint),
+            KeyCode::Char('e') => Intent::EditEndpoint(endpoint?),
+            KeyCode::Delete => Intent::AskToRemoveEndpoint(endpoint?),
+            KeyCode::Char('i') => Intent::AskToInstall { mode: self.installable(scene)?.mode.clone() },
+            _ => return None,
+        };
+        Some(Outcome::Ask(intent))
+    }
+
+    /// The chosen CLI if it is missing, or else the default one if that is.
+    fn installable<'a>(&self, scene: &Scene<'a>) -> Option<&'a Agent> {
+        let candidates = [self.agent(scene), &scene.instance.registry.all()[0]];
+        candidates.into_iter().find(|agent| scene.catalog.is_missing(&agent.mode) && !agent.install.is_empty())
+    }
+
+    fn edit(&mut self, event: &Event, scene: &Scene) -> Outcome {
+        // From the list of agents, left and right pick the endpoint without a trip to its field.
+        let is_sideways = self.form.focus == AGENT && (event.is_key(KeyCode::Left) || event.is_key(KeyCode::Right));
+        if is_sideways && self.form.fields[ENDPOINT].is_shown {
+            self.form.focus_on(ENDPOINT);
+        }
+        let changed = self.form.handle(event);
+        if is_sideways {
+            self.form.focus_on(AGENT);
+        }
+        self.message.take_if(|_| changed.is_some());
+        match changed {
+            // A model's name or a key that was meant for one provider must not go to another.
+            Some(field @ (AGENT | ENDPOINT)) => {
+                self.is_agent_picked |= field == AGENT;
+                self.models = Models::default();
+                [MODEL, KEY].into_iter().for_each(|index| self.form.fields[index].set(""));
+            }
+            Some(KEY) => self.models = Models::default(),
+            Some(FOLDER) => {
+                let field = &mut self.form.fields[FOLDER];
+                let typed = field.value().unwrap_or_default();
+                field.suggestions = if typed.is_empty() { Vec::new() } else { self.folders.complete(&typed) };
+                field.completes = !field.suggestions.is_empty();
+                if !field.completes {
+                    let recent = scene.catalog.recent_folders().map(|recent| shorten_home(recent));
+                    field.suggestions = recent.filter(|recent| recent.contains(&typed) && *recent != typed).collect();
+                }
+            }
+            _ => {}
+        }
+        if matches!(event, Event::Click(ENDPOINT, _)) && self.is_on_add_row(scene) {
+            return Outcome::Ask(Intent::Act(Action::AddEndpoint));
+        }
+        // Asked only from the field, because fetching the key may run the user's password manager.
+        match self.endpoint(scene) {
+            Some((_, endpoint)) if self.form.focus == MODEL && self.models.need(&endpoint.base_url) => {
+                Outcome::Ask(Intent::ListModels {
+                    endpoint: endpoint.clone(),
+                    key: self.request(scene, false).ok().and_then(|request| request.key),
+                })
+            }
+            _ => Outcome::Stay,
+        }
+    }
+}
+
+impl Dialog for RunMenu {
+    fn draw(&mut self, canvas: &mut Canvas, scene: &Scene) {
+        self.refresh(scene);
+        self.draw_all(canvas, scene);
+    }
+
+    fn handle(&mut self, event: &Event, scene: &Scene) -> Outcome {
+        self.refresh(scene);
+        self.is_touched |= matches!(event, Event::Key(_) | Event::Paste(_) | Event::Click(..) | Event::Unattended);
+        match event {
+            // It opened because there were no tabs, and should not hide one that a command has started.
+            Event::FirstTab if !self.is_touched => return Outcome::Close,
+            Event::Launched(Ok(())) => return Outcome::Close,
+            Event::Launched(Err(failure)) => {
+                (self.is_launching, self.message) = (false, Some(Message::Failure(failure.clone())))
+            }
+            Event::Models(url, answer) => self.models.receive(url, answer),
+            Event::EndpointSaved(Ok(name)) => {
+                self.form.fields[ENDPOINT].chosen = endpoint_row(scene, Some(name.as_str()));
+                [MODEL, KEY].into_iter().for_each(|index| self.form.fields[index].set(""));
+                (self.models, self.message) = (Models::default(), None);
+            }
+            Event::FirstTab | Event::EndpointSaved(_) | Event::Tested(_) => {}
+            _ if event.is_cancel() && !self.form.is_suggesting() => return Outcome::Close,
+            _ if self.is_launching => {}
+            _ if event.is_key(KeyCode::Enter) && !self.form.is_suggesting() => return self.launch(scene, false),
+            Event::Unattended => return self.launch(scene, true),
+            Event::Key(key) if self.form.focus <= ENDPOINT && key.modifiers.is_empty() => {
+                return self.list_key(key.code, scene).unwrap_or_else(|| self.edit(event, scene));
+            }
+            _ => return self.edit(event, scene),
+        }
+        Outcome::Stay
+    }
+
+    fn hints(&self, scene: &Scene) -> Vec<Hint> {
+        let mut hints = vec![Hint::new(KeyCode::Tab, "Next field")];
+        if self.form.focus == AGENT && self.form.fields[ENDPOINT].is_shown {
+            hints.push(Hint { key: "←→".into(), ..Hint::new(KeyCode::Right, "Endpoint") });
+        }
+        if self.form.focus <= ENDPOINT && self.endpoint(scene).is_some() {
+            hints.extend([Hint::new(KeyCode::Char('e'), "Edit it"), Hint::new(KeyCode::Delete, "Remove it")]);
+        }
+        if self.form.focus == PROMPT {
+            hints.push(Hint::new(super::ctrl('j'), "New line"));
+        }
+        hints
+            .extend([Some(Hint::new(KeyCode::Esc, "Close")), scene.hint(Action::Detach, "Quit")].into_iter().flatten());
+        hints
+    }
+
+    fn leave(&self, catalog: &mut Catalog) {
+        if !self.is_launching {
+            catalog.draft = self.form.fields[PROMPT].input.as_ref().map(TextInput::text).unwrap_or_default();
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! How the Run menu looks.
+
+use crossterm::event::KeyCode;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::{AGENT, ENDPOINT, FOLDER, KEY, MODEL, NAME, PROMPT, RunMenu};
+use crate::agent::Environment;
+use crate::config::{Agent, expand_home};
+use crate::failure::Failure;
+use crate::session::{Facts, next_name, plan};
+use crate::ui::action::Action;
+use crate::ui::canvas::{Canvas, Hint, Scene, fit, row_of};
+use crate::ui::widgets::{Message, draw_frame};
+
+const ART_WIDTH: u16 = 16;
+
+fn agent_option(scene: &Scene, agent: &Agent) -> Line<'static> {
+    let theme = scene.theme;
+    let state = match scene.catalog.installed.get(&agent.mode) {
+        Some(Ok(installed)) => Span::styled(fit(installed.version.as_deref().unwrap_or("installed"), 14), theme.good()),
+        Some(Err(_)) => Span::styled("not installed", theme.quiet()),
+        None => Span::styled("checking…", theme.quiet()),
+    };
+    Line::from(vec![theme.mark(Some(agent)), Span::raw(format!(" {:16} ", fit(&agent.label, 16))), state])
+}
+
+impl RunMenu {
+    /// Fits the fields to the chosen agent and endpoint, and to what is known by now.
+    pub(super) fn refresh(&mut self, scene: &Scene) {
+        let (theme, agents) = (scene.theme, scene.instance.registry.all());
+        if !self.is_agent_picked && scene.catalog.is_missing(&self.agent(scene).mode) {
+            let installed = agents.iter().position(|agent| !scene.catalog.is_missing(&agent.mode));
+            self.form.fields[AGENT].chosen = installed.unwrap_or(0);
+        }
+        let agent = self.agent(scene);
+        self.form.fields[AGENT].options = agents.iter().map(|agent| agent_option(scene, agent)).collect();
+
+        let saved = scene.instance.config.endpoints.iter().map(|(name, endpoint)| {
+            let host = Span::styled(fit(endpoint.get_ref().base_url.host(), 24), theme.quiet());
+            Line::from(vec![Span::raw(format!("{:18} ", name.as_str())), host])
+        });
+        let field = &mut self.form.fields[ENDPOINT];
+        field.options = [Line::raw("Its own sign-in")]
+            .into_iter()
+            .chain(saved)
+            .chain([Line::styled("Add an endpoint…", theme.accent())])
+            .collect();
+        field.chosen = field.chosen.min(field.options.len() - 1);
+        field.is_shown = agent.endpoint.is_some();
+
+        let endpoint = self.endpoint(scene).map(|(_, endpoint)| endpoint);
+        let fields = &mut self.form.fields;
+        let folder = expand_home(fields[FOLDER].value().unwrap_or_default().as_ref());
+        fields[NAME].set_placeholder(&next_name(&scene.tabs.all, &folder));
+        fields[MODEL].is_shown = endpoint.is_some() || !agent.args.model.is_empty();
+        fields[MODEL].set_placeholder(
+            endpoint.map_or("the agent's own choice", |endpoint| endpoint.model.as_deref().unwrap_or("pick one here")),
+        );
+        self.models.suggest(&mut fields[MODEL]);
+        fields[KEY].is_shown = endpoint.is_some();
+        let source = endpoint.map(|endpoint| endpoint.key_source()).unwrap_or_default();
+        fields[KEY].set_placeholder(&format!(
+            "{}{source}, or type one for this launch",
+            if source == "none" { "" } else { "from " }
+        ));
+        fields[PROMPT].is_shown = !agent.args.prompt.is_empty();
+        fields[PROMPT].set_placeholder("optional first prompt");
+    }
+
+    /// The command as a shell would take it, from the same function that the launch uses.
+    fn preview(&self, scene: &Scene) -> Result<String, Failure> {
+        let (agent, endpoint) = (self.agent(scene), self.endpoint(scene).map(|(_, endpoint)| endpoint));
+        let mut request = self.request(scene, false)?;
+        if endpoint.is_some_and(|endpoint| endpoint.model.is_none()) {
+            request.model.get_or_insert("MODEL".into());
+        }
+        let planned = plan(
+            &request,
+            Facts { agent, program: &agent.command[0], inherited: Environment::new(), endpoint, key: None },
+        )?;
+        let quote = |word: &str| shlex::try_quote(&fit(&word.replace('\n', " "), 60)).unwrap_or_default().into_owned();
+        let mut words: Vec<String> =
+            planned.endpoint_env.iter().map(|(name, value)| format!("{name}={}", quote(value))).collect();
+        let has_key = request.key.is_some() || endpoint.is_some_and(|endpoint| endpoint.key_source() != "none");
+        words.extend(agent.endpoint.as_ref().filter(|_| has_key).map(|wiring| format!("{}=•••", wiring.key_env)));
+        words.push(agent.command[0].clone());
+        words.extend(planned.argv[1..].iter().chain(&planned.prompt_args).map(|word| match word.split_once('=') {
+            Some((option, value)) if option.starts_with("--") => format!("{option}={}", quote(value)),
+            _ => quote(word),
+        }));
+        Ok(format!("$ {}", words.join(" ")))
+    }
+
+    fn standing_message(&self, scene: &Scene) -> Message {
+        if let Some(Err(missing)) = scene.catalog.installed.get(&self.agent(scene).mode) {
+            let mut failure = Failure::from(missing.clone());
+            if !self.agent(scene).install.is_empty() {
+                failure.next = format!("Enter offers to run: {}", self.agent(scene).install.join(" "));
+            }
+            return Message::Failure(failure);
+        }
+        if self.is_on_add_row(scene) {
+            return Message::Note("Run this agent on your own model server, with no sign-in.".into());
+        }
+        let excuse = self.models.excuse().filter(|_| self.form.focus == MODEL);
+        excuse.map_or_else(|| self.preview(scene), Ok).map_or_else(Message::Failure, Message::Note)
+    }
+
+    fn buttons(&self, scene: &Scene) -> Vec<Hint> {
+        let agent = self.agent(scene);
+        if self.is_on_add_row(scene) {
+            return vec![Hint::new(KeyCode::Enter, "Add an endpoint")];
+        }
+        if scene.catalog.is_missing(&agent.mode) && !agent.install.is_empty() {
+            return vec![Hint::new(KeyCode::Enter, "Install")];
+        }
+        let is_narrow = scene.layout.screen.width < 60;
+        let unattended = agent.args.bypass.first().and_then(|_| {
+            let flags = agent.args.bypass.join(" ");
+            scene.hint(Action::RunUnattended, &if is_narrow { flags } else { format!("Run unattended ({flags})") })
+        });
+        let install = self.installable(scene).filter(|_| self.form.focus <= ENDPOINT);
+        let install = install.map(|agent| {
+            Hint::new(KeyCode::Char('i'), &format!("Install {}", if is_narrow { &agent.mode } else { &agent.label }))
+        });
+        [Some(Hint::new(KeyCode::Enter, "Launch")), unattended, install].into_iter().flatten().collect()
+    }
+
+    pub(super) fn draw_all(&self, canvas: &mut Canvas, scene: &Scene) {
+        let standing = self.standing_message(scene);
+        let area = draw_frame(
+            canvas,
+            scene,
+            "Run",
+            78,
+            &self.form,
+            self.message.as_ref().unwrap_or(&standing),
+            &self.buttons(scene),
+        );
+        let agent = self.agent(scene);
+        let has_room = area.width >= 70 && area.height >= self.form.height();
+        let corner = Rect { x: area.right().saturating_sub(ART_WIDTH), width: ART_WIDTH, ..area };
+        for (y, line) in agent.art.lines().enumerate().filter(|_| has_room) {
+            canvas.line(row_of(corner, y), Span::styled(fit(line, ART_WIDTH), scene.theme.agent(Some(agent))));
+        }
+        self.form.draw(canvas, area, scene.theme);
+    }
+}

@@ -1,0 +1,53 @@
+//! What a click or a dialog asks the app to do.
+
+use secrecy::SecretString;
+
+use super::action::Action;
+use crate::config::{Endpoint, EndpointName};
+use crate::session::Request;
+
+/// Strings are session ids unless they are named.
+#[derive(Debug, Clone)]
+pub enum Intent {
+    Act(Action),
+    Show(String),
+    ShowBeside(String),
+    AskToClose(String),
+    Close(String),
+    AskForName(String),
+    Rename {
+        id: String,
+        name: String,
+    },
+    /// Opens the Run menu with these chosen.
+    Prepare {
+        mode: String,
+        endpoint: Option<String>,
+    },
+    Launch(Box<Request>),
+    AskToInstall {
+        mode: String,
+    },
+    Install {
+        mode: String,
+    },
+    ListModels {
+        endpoint: Endpoint,
+        key: Option<SecretString>,
+    },
+    EditEndpoint(EndpointName),
+    TestEndpoint(Endpoint),
+    SaveEndpoint {
+        name: EndpointName,
+        endpoint: Endpoint,
+        replacing: Option<EndpointName>,
+    },
+    AskToRemoveEndpoint(EndpointName),
+    RemoveEndpoint(EndpointName),
+    Copy {
+        text: String,
+    },
+    Open {
+        url: String,
+    },
+}

@@ -1,0 +1,153 @@
+//! The side pane: Sessions, Past Sessions and Run.
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::config::{Agent, EndpointName, shorten_home};
+use crate::session::Session;
+use crate::ui::action::Action;
+use crate::ui::canvas::{Canvas, Scene, Target, fit, fit_end, inset_left, page_start, row_of};
+use crate::ui::intent::Intent;
+
+/// A row that can be chosen.
+#[derive(Clone, Copy)]
+pub enum Item<'a> {
+    Session(&'a Session),
+    Past,
+    Run(&'a Agent, Option<&'a EndpointName>),
+}
+
+impl Item<'_> {
+    pub fn intent(self) -> Intent {
+        match self {
+            Self::Session(session) => Intent::Show(session.id().into()),
+            Self::Past => Intent::Act(Action::PastSessions),
+            Self::Run(agent, endpoint) => {
+                Intent::Prepare { mode: agent.mode.clone(), endpoint: endpoint.map(EndpointName::to_string) }
+            }
+        }
+    }
+}
+
+pub fn items<'a>(scene: &Scene<'a>) -> Vec<Item<'a>> {
+    let (instance, catalog) = (scene.instance, scene.catalog);
+    let runs = instance.registry.all().iter().flat_map(|agent| {
+        let endpoints = instance
+            .config
+            .endpoints
+            .keys()
+            .filter(move |_| agent.endpoint.is_some() && !catalog.is_missing(&agent.mode));
+        [None].into_iter().chain(endpoints.map(Some)).map(move |endpoint| Item::Run(agent, endpoint))
+    });
+    scene.tabs.all.iter().map(Item::Session).chain([Item::Past]).chain(runs).collect()
+}
+
+/// `anchor` is the item to keep in view. It is drawn as selected if the pane has the keyboard.
+pub fn draw(canvas: &mut Canvas, scene: &Scene, anchor: usize, has_focus: bool) {
+    let (whole, theme) = (scene.layout.side, scene.theme);
+    canvas.fill(whole, Style::new());
+    let area = Rect { width: whole.width - 1, ..whole };
+    for y in 0..whole.height.into() {
+        canvas
+            .line_at_right(row_of(whole, y), Span::styled("│", if has_focus { theme.accent() } else { theme.line() }));
+    }
+    let (items, count, height) = (items(scene), scene.tabs.all.len(), usize::from(area.height));
+    let gap = usize::from(height >= 20);
+    let runs = items.len() - count - 1;
+    let run_rows = runs.min((height / 4).max(1));
+    let lower = 3 + 2 * gap + run_rows;
+    let room = height.saturating_sub(lower + 1).max(1);
+    let each = if count * 2 <= room { 2 } else { 1 };
+
+    let heading = |canvas: &mut Canvas, y: usize, title: &str, note: String, action: Action| {
+        let row = row_of(area, y);
+        canvas.line(row, Span::styled(format!(" {title}"), theme.quiet().bold()));
+        canvas.line_at_right(row, Span::styled(note + " ", theme.quiet()));
+        canvas.on_click(row, action);
+    };
+    let list = |canvas: &mut Canvas, top: usize, range: std::ops::Range<usize>, each: usize| {
+        for (place, index) in range.enumerate() {
+            let rows = row_of(area, top + place * each).union(row_of(area, top + place * each + each - 1));
+            let is_active =
+                matches!(items[index], Item::Session(session) if scene.tabs.active_id() == Some(session.id()));
+            match items[index] {
+                Item::Session(session) => draw_session(canvas, scene, rows, index, session),
+                Item::Past => drop(canvas.line(rows, Span::styled("   Reopen a conversation…", theme.quiet()))),
+                Item::Run(agent, endpoint) => draw_run(canvas, scene, rows, agent, endpoint),
+            }
+            if has_focus && index == anchor {
+                canvas.buffer.set_style(rows, theme.selected());
+            } else if is_active {
+                canvas.buffer.set_style(rows, theme.current());
+            }
+            canvas.on_click(rows, Target::Do(items[index].intent()));
+        }
+    };
+    let range = |start: usize, shown: usize, all: usize| {
+        if shown < all { format!("{}-{} of {all}", start + 1, start + shown) } else { String::new() }
+    };
+
+    let shown = count.min(room / each);
+    let start = page_start(anchor.min(count.saturating_sub(1)), count, shown);
+    heading(canvas, 0, "Sessions", range(start, shown, count), Action::Sessions);
+    list(canvas, 1, start..start + shown, each);
+    if count == 0 {
+        canvas.line(row_of(area, 1), Span::styled("   None yet", theme.quiet()));
+    }
+    let top = 1 + room + gap;
+    heading(
+        canvas,
+        top,
+        "Past Sessions",
+        scene.keymap.label(Action::PastSessions).unwrap_or_default(),
+        Action::PastSessions,
+    );
+    list(canvas, top + 1, count..count + 1, 1);
+    let start = page_start(anchor.saturating_sub(count + 1), runs, run_rows);
+    let note =
+        Some(range(start, run_rows, runs)).filter(|range| !range.is_empty()).or(scene.keymap.label(Action::RunMenu));
+    heading(canvas, top + 2 + gap, "Run", note.unwrap_or_default(), Action::RunMenu);
+    list(canvas, top + 3 + gap, count + 1 + start..count + 1 + start + run_rows, 1);
+}
+
+fn draw_session(canvas: &mut Canvas, scene: &Scene, rows: Rect, index: usize, session: &Session) {
+    let (theme, agent) = (scene.theme, scene.agent_of(session));
+    let is_active = scene.tabs.active_id() == Some(session.id());
+    let status = theme.status(session.status());
+    let word =
+        session.reading.reason.clone().filter(|_| session.info.exit.is_none()).unwrap_or_else(|| session.describe());
+    let state = Line::from(vec![Span::styled(format!("{} ", fit(&word, 10)), status.style), status, Span::raw(" ")]);
+    let right = canvas.line_at_right(rows, state);
+    let digits = scene.tabs.all.len().to_string().len();
+    let number = Span::styled(format!(" {:digits$} ", index + 1), theme.quiet());
+    let start = canvas.line(rows, vec![number, theme.mark(agent), Span::raw(" ")]).width;
+    let name = fit(&session.info.name, rows.width.saturating_sub(start + right.width + 1));
+    canvas
+        .line(inset_left(rows, start), Span::styled(name, if is_active { Style::new().bold() } else { Style::new() }));
+
+    let second = inset_left(row_of(rows, 1), start);
+    let model = session.model().map(|model| format!(" · {}", fit(model, second.width / 2))).unwrap_or_default();
+    let folder = fit_end(
+        &shorten_home(&session.record.folder),
+        second.width.saturating_sub(Span::raw(&model).width() as u16 + 1),
+    );
+    canvas.line(second, Span::styled(folder + &model, theme.quiet()));
+    for y in (0..rows.height.into()).filter(|_| is_active) {
+        canvas.line(row_of(rows, y), Span::styled("▌", theme.agent(agent)));
+    }
+}
+
+fn draw_run(canvas: &mut Canvas, scene: &Scene, row: Rect, agent: &Agent, endpoint: Option<&EndpointName>) {
+    let theme = scene.theme;
+    let line = match endpoint {
+        Some(endpoint) => vec![Span::styled("     on ", theme.quiet()), Span::raw(endpoint.to_string())],
+        None => {
+            vec![Span::raw("   "), theme.mark(Some(agent)), Span::raw(format!(" {}", fit(&agent.label, row.width)))]
+        }
+    };
+    canvas.line(row, line);
+    if scene.catalog.is_missing(&agent.mode) {
+        canvas.line_at_right(row, Span::styled(" missing ", theme.quiet()));
+    }
+}

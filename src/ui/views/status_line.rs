@@ -1,0 +1,72 @@
+//! The bottom row: facts about the active tab on the left, keys on the right.
+
+use std::path::PathBuf;
+
+use ratatui::text::{Line, Span};
+
+use crate::config::shorten_home;
+use crate::session::Session;
+use crate::ui::canvas::{Canvas, Hint, Scene, fit, fit_end, inset_left};
+
+/// Where a tab's agent is working now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub folder: PathBuf,
+    pub branch: Option<String>,
+}
+
+/// Something to show, and how late it is dropped for lack of room: 0 is the last.
+pub type Part = (u8, Line<'static>);
+
+pub fn facts(scene: &Scene, session: &Session, place: Option<&Place>) -> Vec<Part> {
+    let (theme, record) = (scene.theme, &session.record);
+    let folder = shorten_home(place.map_or(&record.folder, |place| &place.folder));
+    let mut parts: Vec<Part> = Vec::new();
+    if session.info.exit.is_some() {
+        parts.push((0, Line::styled(format!(" {} ", session.describe()), theme.error_badge())));
+    }
+    if scene.tabs.is_zoomed {
+        parts.push((1, Line::styled(" zoomed ", theme.badge())));
+    }
+    parts.push((2, Line::raw(fit_end(&folder, (scene.layout.screen.width / 4).max(12)))));
+    let labelled = |label: &'static str, text: &str| {
+        Line::from(vec![Span::styled(label, theme.quiet()), Span::raw(fit(text, 28))])
+    };
+    parts.extend(
+        place.and_then(|place| place.branch.as_deref()).map(|branch| (5, Line::styled(fit(branch, 28), theme.good()))),
+    );
+    parts.extend(session.model().map(|model| (3, Line::styled(fit(model, 28), theme.agent(scene.agent_of(session))))));
+    parts.extend(record.endpoint.as_deref().map(|endpoint| (4, labelled("on ", endpoint))));
+    if record.unattended {
+        parts.push((0, Line::styled("unattended", theme.warning())));
+    } else if scene.agent_of(session).is_some_and(|agent| !agent.args.bypass.is_empty()) {
+        let is_narrow = scene.layout.screen.width < 100;
+        parts.push((4, Line::styled(if is_narrow { "manual" } else { "manual approval" }, theme.quiet())));
+    }
+    parts
+}
+
+/// Room is kept for the first `needed` hints; the others come after all the parts.
+pub fn draw(canvas: &mut Canvas, scene: &Scene, mut parts: Vec<Part>, hints: &[Hint], needed: usize) {
+    let (area, theme) = (scene.layout.status_line, scene.theme);
+    canvas.fill(area, theme.bar());
+    let width_of = |hints: &[Hint]| hints.iter().map(|hint| hint.line(theme).width() + 2).sum::<usize>();
+    let room = usize::from(area.width).saturating_sub(width_of(&hints[..needed.min(hints.len())]));
+    while parts.iter().map(|(_, line)| line.width() + 3).sum::<usize>() > room + 2 {
+        let Some(least) = (0..parts.len()).filter(|&index| parts[index].0 > 0).max_by_key(|&index| parts[index].0)
+        else {
+            break;
+        };
+        parts.remove(least);
+    }
+    let mut rest = inset_left(area, 1);
+    for (index, (_, line)) in parts.into_iter().enumerate() {
+        if index > 0 {
+            rest = inset_left(rest, canvas.line(rest, Span::styled(" · ", theme.line())).width);
+        }
+        rest = inset_left(rest, canvas.line(rest, line).width);
+    }
+    let fitting = (0..=hints.len()).rfind(|&count| width_of(&hints[..count]) <= rest.width.into()).unwrap_or(0);
+    let width = (width_of(&hints[..fitting]) as u16).saturating_sub(1);
+    canvas.hints(inset_left(rest, rest.width - width), &hints[..fitting], theme);
+}

@@ -1,0 +1,299 @@
+//! Labelled fields above each other, which fold up and scroll to fit any screen.
+
+use crossterm::event::KeyCode;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::{Message, TextInput};
+use crate::ui::canvas::{Canvas, Hint, Scene, Target, fit_end, inset_left, page_start, row_of};
+use crate::ui::dialogs::Event;
+use crate::ui::theme::Theme;
+
+const MAX_OPTION_ROWS: usize = 12;
+const MAX_SUGGESTIONS: usize = 6;
+const TEXT_AREA_ROWS: usize = 3;
+/// The item of a click on a field itself, not on one of its options or suggestions.
+const WHOLE_FIELD: usize = usize::MAX;
+
+pub struct Field {
+    label: &'static str,
+    pub is_shown: bool,
+    /// A field has text or else options.
+    pub input: Option<TextInput>,
+    pub options: Vec<Line<'static>>,
+    pub chosen: usize,
+    pub suggestions: Vec<String>,
+    /// Tab fills in what all the suggestions share, as in a shell.
+    pub completes: bool,
+}
+
+impl Field {
+    pub fn choice(label: &'static str, chosen: usize) -> Self {
+        Self {
+            label,
+            is_shown: true,
+            input: None,
+            options: Vec::new(),
+            chosen,
+            suggestions: Vec::new(),
+            completes: false,
+        }
+    }
+
+    pub fn text(label: &'static str, input: TextInput) -> Self {
+        Self { input: Some(input), ..Self::choice(label, 0) }
+    }
+
+    pub fn value(&self) -> Option<String> {
+        self.input.as_ref().filter(|_| self.is_shown)?.value()
+    }
+
+    pub fn set(&mut self, text: &str) {
+        self.input.iter_mut().for_each(|input| input.set(text));
+    }
+
+    pub fn set_placeholder(&mut self, text: &str) {
+        self.input.iter_mut().for_each(|input| input.placeholder = text.into());
+    }
+
+    /// `limit` is the most rows that any field may take.
+    fn height(&self, limit: usize) -> usize {
+        match &self.input {
+            _ if !self.is_shown => 0,
+            Some(input) if input.is_multiline => TEXT_AREA_ROWS.min(limit),
+            Some(_) => 1,
+            None => self.options.len().clamp(1, limit),
+        }
+    }
+}
+
+pub struct Form {
+    pub fields: Vec<Field>,
+    pub focus: usize,
+    highlighted: Option<usize>,
+}
+
+impl Form {
+    pub fn new(fields: Vec<Field>) -> Self {
+        Self { fields, focus: 0, highlighted: None }
+    }
+
+    pub fn focus_on(&mut self, index: usize) {
+        (self.focus, self.highlighted) = (index, None);
+    }
+
+    fn move_focus(&mut self, step: isize) {
+        let count = self.fields.len() as isize;
+        let mut order = (1..=count).map(|steps| (self.focus as isize + steps * step).rem_euclid(count) as usize);
+        self.focus_on(order.find(|&index| self.fields[index].is_shown).unwrap_or(self.focus));
+    }
+
+    /// Whether Enter and Esc are for the list of suggestions just now.
+    pub fn is_suggesting(&self) -> bool {
+        self.highlighted.is_some()
+    }
+
+    /// Returns the field whose value changed, if one did.
+    pub fn handle(&mut self, event: &Event) -> Option<usize> {
+        let focus = self.focus;
+        let code = match *event {
+            Event::Key(key) => key.code,
+            Event::Wheel(rows) => {
+                if rows < 0 {
+                    KeyCode::Up
+                } else {
+                    KeyCode::Down
+                }
+            }
+            Event::Click(index, item) => {
+                self.focus_on(index);
+                return self.take(item).then_some(index);
+            }
+            _ => KeyCode::Null,
+        };
+        let step = if matches!(code, KeyCode::Up | KeyCode::Left | KeyCode::BackTab) { -1 } else { 1 };
+        let field = &mut self.fields[focus];
+        let changed = match (code, &mut field.input, self.highlighted) {
+            (KeyCode::Tab | KeyCode::Enter, _, Some(index)) => self.take(index),
+            (KeyCode::Esc, ..) => {
+                self.highlighted = None;
+                false
+            }
+            (KeyCode::Tab, Some(input), _)
+                if field.completes
+                    && shared_start(&field.suggestions).len() > input.text().len()
+                    && !input.text().ends_with('/') =>
+            {
+                input.set(shared_start(&field.suggestions));
+                true
+            }
+            (KeyCode::Up | KeyCode::Down | KeyCode::Left | KeyCode::Right, None, _) => {
+                let next = (field.chosen as isize + step).checked_rem_euclid(field.options.len() as isize);
+                self.take(next.unwrap_or(0) as usize)
+            }
+            (KeyCode::Up | KeyCode::Down, _, highlighted)
+                if !field.suggestions.is_empty() && (highlighted.is_some() || step > 0) =>
+            {
+                let next = highlighted.map_or(Some(0), |index| index.checked_add_signed(step));
+                self.highlighted = next.map(|index| index.min(field.suggestions.len() - 1));
+                false
+            }
+            (KeyCode::Up | KeyCode::Down, Some(input), _) => {
+                if !input.move_vertically(step) {
+                    self.move_focus(step);
+                }
+                false
+            }
+            (KeyCode::Tab | KeyCode::BackTab, ..) => {
+                self.move_focus(step);
+                false
+            }
+            (_, Some(input), _) => input.handle(event),
+            _ => false,
+        };
+        self.highlighted.take_if(|_| changed);
+        changed.then_some(focus)
+    }
+
+    /// Takes an option or a suggestion of the focused field, and says whether there was one to take.
+    fn take(&mut self, item: usize) -> bool {
+        let field = &mut self.fields[self.focus];
+        if let Some(text) = field.suggestions.get(item).cloned() {
+            field.set(&text);
+            return true;
+        }
+        item < field.options.len() && std::mem::replace(&mut field.chosen, item) != item
+    }
+
+    /// The rows that it would like.
+    pub fn height(&self) -> u16 {
+        self.tops(MAX_OPTION_ROWS, true).last().copied().unwrap_or(0) as u16
+    }
+
+    /// Each field's first row, and then the end. A spaced form has a blank row after each list.
+    fn tops(&self, limit: usize, is_spaced: bool) -> Vec<usize> {
+        let heights = self
+            .fields
+            .iter()
+            .map(|field| field.height(limit) + usize::from(is_spaced && field.is_shown && field.input.is_none()));
+        heights.fold(vec![0], |tops, height| [&tops[..], &[tops[tops.len() - 1] + height]].concat())
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect, theme: &Theme) {
+        let room = usize::from(area.height);
+        let shapes =
+            [(MAX_OPTION_ROWS, true)].into_iter().chain((1..=MAX_OPTION_ROWS).rev().map(|limit| (limit, false)));
+        let (limit, is_spaced) = shapes
+            .into_iter()
+            .find(|&(limit, is_spaced)| self.tops(limit, is_spaced)[self.fields.len()] <= room)
+            .unwrap_or((1, false));
+        let tops = self.tops(limit, is_spaced);
+        let scroll = (tops[self.focus] + 1).saturating_sub(room);
+        let label_width = self.fields.iter().map(|field| field.label.len() as u16).max().unwrap_or(0)
+            + if area.width < 50 { 2 } else { 4 };
+        let rows_of = |index: usize| {
+            let first = row_of(area, tops[index].checked_sub(scroll).unwrap_or(room));
+            Rect { height: self.fields[index].height(limit) as u16, ..first }.intersection(area)
+        };
+        for (index, field) in self.fields.iter().enumerate().filter(|(index, _)| !rows_of(*index).is_empty()) {
+            let (rows, has_focus) = (rows_of(index), index == self.focus);
+            let label = format!("{}{}", if has_focus { "▌" } else { " " }, field.label);
+            canvas.line(rows, Span::styled(label, if has_focus { theme.accent().bold() } else { theme.quiet() }));
+            canvas.on_click(rows, Target::Item(index, WHOLE_FIELD));
+            let rows = inset_left(rows, label_width);
+            match &field.input {
+                Some(input) => {
+                    canvas.buffer.set_style(rows, if has_focus { theme.current() } else { Style::new() });
+                    input.draw(canvas, rows, has_focus, theme);
+                }
+                None => self.draw_options(canvas, rows, index, theme),
+            }
+        }
+        self.draw_suggestions(canvas, inset_left(rows_of(self.focus), label_width), theme);
+    }
+
+    fn draw_options(&self, canvas: &mut Canvas, area: Rect, index: usize, theme: &Theme) {
+        let field = &self.fields[index];
+        let (count, room) = (field.options.len(), usize::from(area.height));
+        let start = page_start(field.chosen, count, room);
+        let width = field.options.iter().map(|option| option.width() as u16 + 3).max().unwrap_or(0).min(area.width);
+        for (item, option) in field.options.iter().enumerate().skip(start).take(room) {
+            let (row, is_chosen) = (row_of(area, item - start), item == field.chosen);
+            canvas
+                .line(row, if is_chosen { Span::styled("●", theme.accent()) } else { Span::styled("○", theme.line()) });
+            canvas.line(inset_left(row, 2), option.clone());
+            canvas.on_click(row, Target::Item(index, item));
+            if is_chosen && index == self.focus {
+                canvas.buffer.set_style(Rect { width, ..row }, theme.selected());
+            }
+        }
+        if room < count {
+            let more = canvas.line_at_right(
+                row_of(area, room - 1),
+                Span::styled(format!(" {}/{count}↓", field.chosen + 1), theme.quiet()),
+            );
+            canvas.on_click(more, Target::Item(index, (start + room) % count));
+        }
+    }
+
+    /// A list that drops down over whatever is below the field.
+    fn draw_suggestions(&self, canvas: &mut Canvas, field: Rect, theme: &Theme) {
+        let suggestions = &self.fields[self.focus].suggestions;
+        let room = usize::from(canvas.buffer.area.height.saturating_sub(field.bottom() + 1))
+            .min(MAX_SUGGESTIONS)
+            .min(suggestions.len());
+        let area = Rect { y: field.bottom(), height: room as u16, ..field };
+        canvas.fill(area, theme.bar());
+        let start = page_start(self.highlighted.unwrap_or(0), suggestions.len(), room);
+        for (item, text) in suggestions.iter().enumerate().skip(start).take(room) {
+            let row = row_of(area, item - start);
+            canvas.line(
+                row,
+                vec![Span::styled("› ", theme.accent()), Span::raw(fit_end(text, row.width.saturating_sub(2)))],
+            );
+            canvas.on_click(row, Target::Item(self.focus, item));
+            if self.highlighted == Some(item) {
+                canvas.buffer.set_style(row, theme.selected());
+            }
+        }
+    }
+}
+
+fn shared_start(texts: &[String]) -> &str {
+    let Some(first) = texts.first() else { return "" };
+    let ends = first.char_indices().map(|(index, c)| index + c.len_utf8());
+    &first[..ends.take_while(|&end| texts.iter().all(|text| text.starts_with(&first[..end]))).last().unwrap_or(0)]
+}
+
+/// Draws a form's dialog, with a message and buttons under the fields. Returns where the fields go, to be drawn last.
+pub fn draw_frame(
+    canvas: &mut Canvas,
+    scene: &Scene,
+    title: &str,
+    width: u16,
+    form: &Form,
+    message: &Message,
+    buttons: &[Hint],
+) -> Rect {
+    const MESSAGE_ROWS: usize = 3;
+    let theme = scene.theme;
+    let width = width.min(scene.layout.screen.width);
+    let lines = message.lines(width - 4, theme);
+    let wanted = form.height() + lines.len().max(MESSAGE_ROWS) as u16 + 5;
+    let area = canvas.dialog(scene.layout.centered(width, wanted), title, theme);
+    let is_roomy = area.height + 2 >= wanted;
+    let height = usize::from(area.height);
+    // On a small screen a note gets what the fields can spare, and an error gets half.
+    let spare = height.saturating_sub(form.fields.iter().filter(|field| field.is_shown).count() + 2);
+    let limit = if matches!(message, Message::Failure(_)) { spare.max(height / 2) } else { spare };
+    let message_rows = if is_roomy { lines.len().max(MESSAGE_ROWS) } else { lines.len().min(limit) };
+    let top = height.saturating_sub(message_rows + 1);
+    canvas.line(row_of(area, top.saturating_sub(1)), Span::styled("─".repeat(area.width.into()), theme.line()));
+    for (y, line) in lines.into_iter().take(message_rows).enumerate() {
+        canvas.line(row_of(area, top + y), line);
+    }
+    canvas.hints(row_of(area, height.saturating_sub(1)), buttons, theme);
+    let padding = u16::from(is_roomy);
+    Rect { y: area.y + padding, height: (top as u16).saturating_sub(1 + padding), ..area }
+}
