@@ -31,7 +31,7 @@ pub fn run(paths: Paths, json: bool) -> Result<(), Failure> {
     check(
         "state",
         Level::Error,
-        paths.lock("launch").map(|_| paths.state.display().to_string()).map_err(Failure::from),
+        paths.lock("config").map(|_| paths.state.display().to_string()).map_err(Failure::from),
     );
     check("socket", Level::Warning, socket(&paths));
     check("logout", Level::Warning, logout(Path::new("/")));

@@ -73,6 +73,8 @@ impl Default for Env {
 pub struct EndpointWiring {
     pub env: BTreeMap<String, String>,
     pub args: Vec<String>,
+    /// Added when a conversation is resumed, which would otherwise keep the model that it had.
+    pub resume_args: Vec<String>,
     /// The variable that carries the key.
     pub key_env: String,
     /// Inherited variables that could redirect the session or travel with its requests.

@@ -37,7 +37,7 @@ impl Paths {
     }
 
     /// Makes the state folder, closed to other accounts because the socket is in it.
-    pub fn create_state(&self) -> Result<(), Error> {
+    fn create_state(&self) -> Result<(), Error> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)

@@ -92,7 +92,7 @@ impl Instance {
     ) -> Result<Launched, Error> {
         let server = self.server()?;
         // Held from the listing to the start, so that launches at the same moment get names and places of their own.
-        let _lock = self.paths.lock("launch")?;
+        let _lock = server.lock()?;
         let sessions = self.sessions()?;
         // A first letter keeps tmux from reading the id as a number.
         let id = format!("{:08x}", fastrand::u32(0xa000_0000..));

@@ -77,7 +77,8 @@ pub fn plan(request: &Request, facts: Facts) -> Result<Plan, Error> {
         }
         let url = endpoint.base_url.api();
         let values = [("url", url.as_str()), ("origin", endpoint.base_url.origin()), ("model", model)];
-        plan.argv.extend(wiring.args.iter().map(|word| fill(word, &values)));
+        let resuming = wiring.resume_args.iter().filter(|_| request.resume.is_some());
+        plan.argv.extend(wiring.args.iter().chain(resuming).map(|word| fill(word, &values)));
         plan.endpoint_env = wiring.env.iter().map(|(name, value)| (name.clone(), fill(value, &values))).collect();
         plan.env.retain(|name, _| *name != wiring.key_env && !EnvPattern::any_matches(&wiring.drop_env, name));
         own.clone_from(&plan.endpoint_env);

@@ -18,7 +18,8 @@ impl Instance {
         }
         // A dead pane's process id may be someone else's by now.
         let mut tree = session.info.exit.is_none().then(|| Tree::under(Pid::from_u32(session.info.pid))).transpose()?;
-        self.server()?.run(&Script::new().kill(session.id()))?;
+        let server = self.server()?;
+        server.lock().and_then(|_lock| server.run(&Script::new().kill(session.id()).tidy()))?;
         if let Some(tree) = &mut tree {
             [Signal::Hangup, Signal::Term, Signal::Kill].into_iter().for_each(|signal| tree.signal(signal));
         }

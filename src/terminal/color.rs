@@ -2,12 +2,34 @@
 
 pub type Rgb = [u8; 3];
 
+/// One integer, because frames are compared cell by cell.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum Color {
-    #[default]
+pub struct Color(u32);
+
+pub enum ColorKind {
     Default,
     Indexed(u8),
     Rgb(Rgb),
+}
+
+impl Color {
+    pub const DEFAULT: Self = Self(0);
+
+    pub const fn indexed(index: u8) -> Self {
+        Self(u32::from_be_bytes([1, 0, 0, index]))
+    }
+
+    pub const fn rgb([red, green, blue]: Rgb) -> Self {
+        Self(u32::from_be_bytes([2, red, green, blue]))
+    }
+
+    pub fn kind(self) -> ColorKind {
+        match self.0.to_be_bytes() {
+            [1, .., index] => ColorKind::Indexed(index),
+            [2, rgb @ ..] => ColorKind::Rgb(rgb),
+            _ => ColorKind::Default,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -100,9 +100,9 @@ impl From<&buffer::Cell> for Cell {
 impl From<style::Color> for Color {
     fn from(color: style::Color) -> Self {
         match color {
-            style::Color::Rgb(red, green, blue) => Self::Rgb([red, green, blue]),
-            style::Color::Indexed(index) => Self::Indexed(index),
-            _ => Self::Default,
+            style::Color::Rgb(red, green, blue) => Self::rgb([red, green, blue]),
+            style::Color::Indexed(index) => Self::indexed(index),
+            _ => Self::DEFAULT,
         }
     }
 }

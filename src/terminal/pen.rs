@@ -24,16 +24,16 @@ impl Pen {
                 [4, kind] => style.underline = kind.min(5) as u8,
                 [21] => style.underline = 2,
                 [24] => style.underline = 0,
-                [code @ 30..=37] => style.fg = Color::Indexed(code as u8 - 30),
-                [code @ 40..=47] => style.bg = Color::Indexed(code as u8 - 40),
-                [code @ 90..=97] => style.fg = Color::Indexed(code as u8 - 82),
-                [code @ 100..=107] => style.bg = Color::Indexed(code as u8 - 92),
+                [code @ 30..=37] => style.fg = Color::indexed(code as u8 - 30),
+                [code @ 40..=47] => style.bg = Color::indexed(code as u8 - 40),
+                [code @ 90..=97] => style.fg = Color::indexed(code as u8 - 82),
+                [code @ 100..=107] => style.bg = Color::indexed(code as u8 - 92),
                 [38, ref rest @ ..] => style.fg = extended_color(rest, &mut params),
                 [48, ref rest @ ..] => style.bg = extended_color(rest, &mut params),
                 [58, ref rest @ ..] => style.underline_color = extended_color(rest, &mut params),
-                [39] => style.fg = Color::Default,
-                [49] => style.bg = Color::Default,
-                [59] => style.underline_color = Color::Default,
+                [39] => style.fg = Color::DEFAULT,
+                [49] => style.bg = Color::DEFAULT,
+                [59] => style.underline_color = Color::DEFAULT,
                 // How capture-pane writes an overline.
                 [5, 3] => style.flags |= Style::OVERLINE,
                 [code] => {
@@ -62,13 +62,13 @@ impl Pen {
 fn extended_color<'a>(colons: &[u16], following: &mut impl Iterator<Item = &'a [u16]>) -> Color {
     let mut next = || following.next().and_then(|param| param.first().copied()).unwrap_or(0) as u8;
     match *colons {
-        [5, index] => Color::Indexed(index as u8),
-        [2, .., red, green, blue] => Color::Rgb([red as u8, green as u8, blue as u8]),
+        [5, index] => Color::indexed(index as u8),
+        [2, .., red, green, blue] => Color::rgb([red as u8, green as u8, blue as u8]),
         [] => match next() {
-            5 => Color::Indexed(next()),
-            2 => Color::Rgb([next(), next(), next()]),
-            _ => Color::Default,
+            5 => Color::indexed(next()),
+            2 => Color::rgb([next(), next(), next()]),
+            _ => Color::DEFAULT,
         },
-        _ => Color::Default,
+        _ => Color::DEFAULT,
     }
 }

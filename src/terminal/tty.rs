@@ -1,6 +1,6 @@
 //! The user's terminal as a device: raw, non-blocking, and put back as it was however we end.
 
-use std::io::{self, Stdin, Stdout};
+use std::io::{self, Stdin};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -18,19 +18,15 @@ static ENTERED: AtomicBool = AtomicBool::new(false);
 
 pub struct Tty {
     input: AsyncFd<Stdin>,
-    output: AsyncFd<Stdout>,
     pub unsent: Vec<u8>,
 }
 
 impl Tty {
     pub fn enter() -> io::Result<Self> {
-        // SAFETY: nothing in this program closes or replaces its standard input or output.
+        // SAFETY: nothing in this program closes or replaces its standard input.
         #[allow(unsafe_code)]
-        let (input, output) = unsafe {
-            let input = AsyncFd::register_with_interest(io::stdin(), Interest::READABLE)?;
-            (input, AsyncFd::register_with_interest(io::stdout(), Interest::WRITABLE)?)
-        };
-        let tty = Self { input, output, unsent: ENTER.into() };
+        let input = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?;
+        let tty = Self { input, unsent: ENTER.into() };
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
@@ -62,14 +58,18 @@ impl Tty {
                         };
                     }
                 }
-                guard = self.output.writable(), if !self.unsent.is_empty() => {
-                    if let Ok(sent) = guard?.try_io(|_| Ok(send(&mut self.unsent)?)) {
-                        return sent.map(|()| &buffer[..0]);
-                    }
-                }
+                sent = drain(&mut self.unsent), if !self.unsent.is_empty() => return sent.map(|()| &buffer[..0]),
             }
         }
     }
+}
+
+/// Watches the output only while there is a backlog: a pty reports that it is writable after each read at its other end.
+async fn drain(unsent: &mut Vec<u8>) -> io::Result<()> {
+    // SAFETY: nothing in this program closes or replaces its standard output.
+    #[allow(unsafe_code)]
+    let output = unsafe { AsyncFd::register_with_interest(io::stdout(), Interest::WRITABLE) }?;
+    output.async_io(Interest::WRITABLE, |_| Ok(send(unsent)?)).await
 }
 
 impl Drop for Tty {

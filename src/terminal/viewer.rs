@@ -15,6 +15,9 @@ use super::tty::Tty;
 
 const STATUS_REQUEST: &str = "\x1b[5n";
 
+/// Prints an emoji unseen, and asks where that left the cursor.
+const EMOJI_PROBE: &str = "\x1b[2H\x1b[8m➡\u{fe0f}\x1b[6n\x1b[m\x1b[2K";
+
 pub struct Viewer {
     tty: Tty,
     framer: Framer,
@@ -58,7 +61,7 @@ impl Viewer {
             tracking: Tracking::Off,
             buffer: vec![0; 16 * 1024].into(),
         };
-        viewer.send(&format!("{}\x1b[?69$p\x1b[?2026$p\x1b[?u\x1b[c{STATUS_REQUEST}", color_queries()));
+        viewer.send(&format!("{}\x1b[?69$p\x1b[?2026$p\x1b[?u\x1b[c{EMOJI_PROBE}{STATUS_REQUEST}", color_queries()));
         Ok(viewer)
     }
 
@@ -136,6 +139,7 @@ impl Viewer {
                 self.palette.ansi.get_mut(usize::from(index)).into_iter().for_each(|own| *own = Some(rgb))
             }
             Report::ShadeChanged => self.send(&color_queries()),
+            Report::NarrowEmoji => self.painter.abilities.narrow_emoji = true,
             Report::Clipboard => self.has_clipboard = true,
             Report::CaughtUp => self.pacer.answered(),
             Report::Mode(69) => {

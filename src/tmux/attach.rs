@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::task::{Context, Poll, ready};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{Action, tcflow};
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::sessions::target;
@@ -18,6 +19,8 @@ pub struct Attachment {
     pty: AsyncFd<OwnedFd>,
     /// Its own writer is never taken: dropping that would type a newline and Ctrl+D into the agent.
     master: Box<dyn MasterPty + Send>,
+    /// Only while input is waiting for room: a pty reports that it is writable after each read at its other end.
+    backlog: Option<AsyncFd<OwnedFd>>,
     /// Reaps the client after the pty above has closed and hung it up.
     client: Reaper,
     unsent: VecDeque<u8>,
@@ -38,6 +41,12 @@ impl Drop for Reaper {
     }
 }
 
+fn watch(descriptor: BorrowedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: the AsyncFd owns this copy of the descriptor for as long as it lives.
+    #[allow(unsafe_code)]
+    Ok(unsafe { AsyncFd::register_with_interest(descriptor.try_clone_to_owned()?, interest) }?)
+}
+
 fn size(columns: u16, rows: u16) -> PtySize {
     PtySize { cols: columns, rows, ..PtySize::default() }
 }
@@ -56,12 +65,12 @@ impl Attachment {
         command.env("TERM", "xterm-256color");
         let client = Reaper(Some(pair.slave.spawn_command(command).map_err(io::Error::other)?));
         let descriptor = pair.master.as_raw_fd().ok_or_else(|| io::Error::other("the pty has no descriptor"))?;
-        // SAFETY: the master keeps its descriptor open while it is borrowed, and the AsyncFd owns the copy.
+        // SAFETY: the master keeps its descriptor open while it is borrowed.
         #[allow(unsafe_code)]
-        let pty = unsafe { AsyncFd::register(BorrowedFd::borrow_raw(descriptor).try_clone_to_owned()?) }
-            .map_err(io::Error::from)?;
+        let pty = watch(unsafe { BorrowedFd::borrow_raw(descriptor) }, Interest::READABLE)?;
         rustix::io::ioctl_fionbio(pty.get_ref(), true).map_err(io::Error::from)?;
-        Ok(Self { pty, master: pair.master, client, unsent: VecDeque::new(), ready: false, stopped: None, pastes: 0 })
+        let unsent = VecDeque::new();
+        Ok(Self { pty, master: pair.master, backlog: None, client, unsent, ready: false, stopped: None, pastes: 0 })
     }
 
     pub fn resize(&self, columns: u16, rows: u16) {
@@ -124,15 +133,22 @@ impl Attachment {
 
     /// Reads what tmux drew, and sends queued input meanwhile. Zero means that the client has ended.
     pub fn poll_read(&mut self, context: &mut Context, buffer: &mut [u8]) -> Poll<usize> {
-        while self.ready && !self.unsent.is_empty() {
-            let Poll::Ready(Ok(mut guard)) = self.pty.poll_write_ready(context) else { break };
+        while self.ready
+            && Self::send(self.pty.get_ref(), &mut self.unsent)
+                .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        {
+            self.backlog = self.backlog.take().or_else(|| watch(self.pty.get_ref().as_fd(), Interest::WRITABLE).ok());
+            let Some(Poll::Ready(Ok(mut guard))) =
+                self.backlog.as_ref().map(|backlog| backlog.poll_write_ready(context))
+            else {
+                break;
+            };
             if guard.ready().is_write_closed() {
                 return Poll::Ready(0);
             }
-            if let Ok(Err(_)) = guard.try_io(|pty| Self::send(pty.get_ref(), &mut self.unsent)) {
-                return Poll::Ready(0);
-            }
+            guard.clear_ready();
         }
+        self.backlog.take_if(|_| self.unsent.is_empty());
         loop {
             let Ok(mut guard) = ready!(self.pty.poll_read_ready(context)) else { return Poll::Ready(0) };
             if let Ok(read) = guard.try_io(|pty| Ok(rustix::io::read(pty.get_ref(), &mut *buffer)?)) {

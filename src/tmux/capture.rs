@@ -1,6 +1,6 @@
 //! Reads a pane's screen and history.
 
-use super::sessions::target;
+use super::sessions::{parse_color, target};
 use super::{Reply, Script};
 
 /// How much of the history to take with the screen.
@@ -21,10 +21,13 @@ pub struct Capture {
     /// The number of rows in the whole history, taken or not.
     pub history: usize,
     pub full_screen: bool,
+    /// The colours of plain text, which a program may have changed for its whole pane. They are not in `text`.
+    pub foreground: Option<[u8; 3]>,
+    pub background: Option<[u8; 3]>,
 }
 
-const FORMAT: &str =
-    "#{pane_width} #{pane_height} #{cursor_flag} #{cursor_x} #{cursor_y} #{history_size} #{alternate_on}";
+const FORMAT: &str = "#{pane_fg} #{pane_bg} #{pane_width} #{pane_height} \
+    #{cursor_flag} #{cursor_x} #{cursor_y} #{history_size} #{alternate_on}";
 
 impl Script {
     /// Read with [`Reply::capture`].
@@ -56,7 +59,9 @@ impl Script {
 impl Reply {
     pub fn capture(&mut self) -> Capture {
         let (facts, text) = self.next().split_once('\n').unwrap_or_default();
-        let numbers: Vec<usize> = facts.split(' ').filter_map(|number| number.parse().ok()).collect();
+        let mut facts = facts.split(' ');
+        let (foreground, background) = (facts.next().and_then(parse_color), facts.next().and_then(parse_color));
+        let numbers: Vec<usize> = facts.filter_map(|number| number.parse().ok()).collect();
         let [columns, rows, shown, x, y, history, full_screen] = numbers[..] else { return Capture::default() };
         Capture {
             text: text.into(),
@@ -65,6 +70,8 @@ impl Reply {
             cursor: (shown == 1).then_some((x as u16, y as u16)),
             history,
             full_screen: full_screen == 1,
+            foreground,
+            background,
         }
     }
 

@@ -1,24 +1,35 @@
 //! A control-mode client: one connection for commands, and for news from every session.
+//!
+//! Control mode has several ways to crash or stall the server, and with it every agent. Each is avoided below.
 
 use std::collections::VecDeque;
-use std::io;
+use std::fs::File;
+use std::io::{self, PipeReader};
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, ChildStdin};
 
 use super::script::SEPARATOR;
 use super::sessions::target;
 use super::{Error, Reply, Script, Server};
 
+/// The hidden session that control clients attach to. They hear the output of the windows linked into it.
+/// It is never left to `destroy-unattached`, which can free a session that a leaving client still points at.
+const HUB: &str = "ui";
+
 /// `Tag` is whatever the caller wants back with a script's reply.
 pub struct Control<Tag> {
+    server: Server,
     child: Child,
     stdin: ChildStdin,
-    stdout: ChildStdout,
-    /// The hidden session that this client is attached to. It ends with the client.
-    hub: String,
+    stdout: Receiver,
+    /// Held until the server has taken the client in. See [`Server::lock`].
+    connecting: Option<File>,
+    drainer: Child,
     unsent: Vec<u8>,
     parser: Parser,
     waiting: VecDeque<Tag>,
@@ -37,16 +48,25 @@ pub enum Notice<Tag> {
 impl<Tag> Control<Tag> {
     /// Connects, starting the server if need be.
     pub fn connect(server: &Server) -> Result<Self, Error> {
-        let hub = format!("ui-{:08x}", fastrand::u32(..));
+        let lock = server.lock()?;
         // With pause-after, tmux drops output that we are slow to read instead of holding up the agent.
-        let new =
-            ["-C", "new-session", "-f", "ignore-size,pause-after=1", "-n", "ui", "-s", &hub, "/bin/sh", "-c", "read _"];
-        let mut command = server.client(&new);
-        command.args([";", "set", "destroy-unattached", "on"]);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut command =
+            server.client(&["-C", "new-session", "-AE", "-f", "ignore-size,pause-after=1", "-n", HUB, "-s", HUB]);
+        let (reader, writer) = io::pipe()?;
+        let drainer = drain_after_us(reader.try_clone()?)?;
+        command.args(["/bin/sh", "-c", "read _"]).stdin(Stdio::piped()).stdout(writer).stderr(Stdio::null());
         let mut child = tokio::process::Command::from(command).spawn()?;
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(Error::NoServer)?;
-        Ok(Self { child, stdin, stdout, hub, unsent: Vec::new(), parser: Parser::default(), waiting: VecDeque::new() })
+        Ok(Self {
+            server: server.clone(),
+            stdin: child.stdin.take().ok_or(Error::NoServer)?,
+            child,
+            drainer,
+            stdout: Receiver::from_owned_fd(reader.into())?,
+            connecting: Some(lock),
+            unsent: Vec::new(),
+            parser: Parser::default(),
+            waiting: VecDeque::new(),
+        })
     }
 
     pub fn send(&mut self, script: &Script, tag: Tag) {
@@ -55,11 +75,6 @@ impl<Tag> Control<Tag> {
         let newline = if line.is_empty() { "" } else { "\n" };
         self.unsent.extend(format!("{line}{newline}display-message -p {}.\n", *SEPARATOR).bytes());
         self.waiting.push_back(tag);
-    }
-
-    /// Makes the session's output known to this client as [`Notice::Output`].
-    pub fn watch(&self, script: Script, id: &str) -> Script {
-        script.command(["link-window", "-d", "-s", &target(id), "-t", &target(&self.hub)])
     }
 
     /// Sends what is queued and waits for the next notice. Safe to cancel.
@@ -80,7 +95,7 @@ impl<Tag> Control<Tag> {
                 sent = self.stdin.write(&self.unsent), if !self.unsent.is_empty() => {
                     sent.inspect(|&count| drop(self.unsent.drain(..count)))
                 }
-                read = self.stdout.read_buf(self.parser.buffer()) => read,
+                read = self.stdout.read_buf(self.parser.buffer()) => read.inspect(|_| self.connecting = None),
             };
             if !matches!(moved, Ok(1..)) {
                 return Notice::Closed;
@@ -90,17 +105,46 @@ impl<Tag> Control<Tag> {
 
     /// Sends what is still queued and leaves. Killing a control client can crash the server on macOS.
     pub async fn close(self) {
-        let Self { mut child, mut stdin, mut stdout, unsent, .. } = self;
+        let Self { server, mut child, mut stdin, mut stdout, connecting, unsent, drainer, .. } = self;
+        let _lock = connecting.or_else(|| server.lock().ok());
         let leave = async {
             let _ = stdin.write_all(&[&unsent[..], b"detach-client\n"].concat()).await;
             let _ = tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await;
             child.wait().await
         };
-        let _ = tokio::time::timeout(Duration::from_secs(1), leave).await;
+        if tokio::time::timeout(Duration::from_secs(1), leave).await.is_ok() {
+            let _ = server.run(&Script::new().tidy());
+        }
+        drop(drainer);
     }
 }
 
+/// Starts a process that reads the client's output once we are gone, however we go. tmux does not let a control
+/// client leave until its output is read, and meanwhile stops reading from the agents.
+fn drain_after_us(output: PipeReader) -> io::Result<Child> {
+    let mut command = std::process::Command::new("/bin/sh");
+    // The pipe is non-blocking, so `cat` fails until it meets the end.
+    command
+        .args(["-c", "read _; until cat <&2 >/dev/null 2>&1; do sleep 1 || exit; done"])
+        .env_clear()
+        .envs(Server::environment());
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(output).current_dir("/").process_group(0);
+    tokio::process::Command::from(command).spawn()
+}
+
 impl Script {
+    /// Makes the session's output known to control clients as [`Notice::Output`].
+    pub fn watch(self, id: &str) -> Self {
+        let link = Self::new().command(["link-window", "-d", "-s", &target(id), "-t", &target(HUB)]);
+        self.command(["if-shell", "-F", "-t", &target(id), "#{window_linked}", "", link.line()])
+    }
+
+    /// Ends the hidden session if no UI is on it. With no agents left, the server then ends too.
+    pub fn tidy(self) -> Self {
+        let is_unused = format!("#{{S:#{{?#{{==:#{{session_name}},{HUB}}},#{{?session_attached,,1}},}}}}");
+        self.command(["if-shell", "-F", &is_unused, Self::new().command(["kill-session", "-t", &target(HUB)]).line()])
+    }
+
     /// Stops or restarts a watched pane's output notices for this client. The pane itself runs on.
     pub fn hear(self, pane: &str, wanted: bool) -> Self {
         self.command(["refresh-client", "-A", &format!("{pane}:{}", if wanted { "continue" } else { "pause" })])

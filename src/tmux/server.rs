@@ -1,6 +1,7 @@
 //! Finds tmux and runs scripts on our private server.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,12 @@ impl Server {
         if Version::parse(&text) < Version(3, 2) { Err(Error::TooOld(text)) } else { Ok(text) }
     }
 
+    /// To be held while a session is made or ended, or a control client comes or goes.
+    /// Up to 3.6 the server crashes if it has such news for a control client that is still introducing itself.
+    pub fn lock(&self) -> Result<File, Error> {
+        Ok(self.paths.lock("tmux")?)
+    }
+
     /// Runs a script if the server is up.
     pub fn run(&self, script: &Script) -> Result<Reply, Error> {
         if !self.paths.socket().exists() {
@@ -58,9 +65,8 @@ impl Server {
         self.source(&["source-file", "-"], script)
     }
 
-    /// Runs a script, starting the server if need be.
+    /// Runs a script, starting the server if need be. The caller holds [`Self::lock`].
     pub fn start_and_run(&self, script: &Script) -> Result<Reply, Error> {
-        self.paths.create_state()?;
         let attempt = || self.source(&["start-server", ";", "source-file", "-"], script);
         match attempt() {
             // We reached a server that was leaving because its last session had just closed.

@@ -63,7 +63,7 @@ pub struct Listing {
     pub colors: Option<([u8; 3], [u8; 3])>,
 }
 
-const SERVER_FORMAT: &str = "#{version}|#{window-style}|#{@view}";
+const SERVER_FORMAT: &str = "#{version}|#{window-style}|#{CODEMAN_VIEW}";
 // Free text is stored in base64: tmux versions differ in what they escape on the way out.
 const SESSION_FORMAT: &str = "#{session_name}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|\
     #{pane_dead_signal}|#{@order}|#{@name}|#{@record}";
@@ -100,7 +100,7 @@ impl Script {
         self.command(["respawn-pane", "-t", &target].map(str::as_bytes).into_iter().chain(wrapped(argv))).announce(id)
     }
 
-    /// Ends the window, not the session: the window is also linked into each UI's hidden session.
+    /// Ends the window, not the session: the window is also linked into the UIs' hidden session.
     pub fn kill(self, id: &str) -> Self {
         self.command(["kill-window", "-t", &target(id)])
     }
@@ -154,11 +154,14 @@ impl Reply {
 
 fn parse_colors(style: &str) -> Option<([u8; 3], [u8; 3])> {
     let (foreground, background) = style.strip_prefix("fg=")?.split_once(",bg=")?;
-    let rgb = |text: &str| Rgb::try_from(text.to_owned()).ok().map(|Rgb(rgb)| rgb);
-    Some((rgb(foreground)?, rgb(background)?))
+    Some((parse_color(foreground)?, parse_color(background)?))
 }
 
-/// Sessions without a record, such as a UI's hidden one, are not agents.
+pub(super) fn parse_color(text: &str) -> Option<[u8; 3]> {
+    Rgb::try_from(text.to_owned()).ok().map(|Rgb(rgb)| rgb)
+}
+
+/// Sessions without a record, such as the UIs' hidden one, are not agents.
 fn parse_session(line: &str) -> Option<SessionInfo> {
     let [id, pane, pid, dead, code, signal, order, name, record] = line.split('|').collect::<Vec<_>>()[..] else {
         return None;

@@ -47,8 +47,8 @@ impl Script {
         self.command(["set", "-g", "window-style", &format!("fg={},bg={}", hex(foreground), hex(background))])
     }
 
-    /// A note that the next UI finds in its listing.
+    /// A note that the next UI finds in its listing. It is a hidden variable because setting any option redraws every client.
     pub fn set_view(self, view: &str) -> Self {
-        self.command(["set", "-s", "@view", view])
+        self.command(["set-environment", "-gh", "CODEMAN_VIEW", view])
     }
 }

@@ -37,7 +37,6 @@ pub fn run(instance: Instance) -> Result<(), Failure> {
         let next = format!("Press {} ? for its keys, or use `codeman agent` from here.", keymap.prefix_label());
         return Err(Failure::new("this is already a codeman tab", next));
     }
-    instance.paths.create_state()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(app::run(instance, server, keymap));
     // A slow endpoint must not hold up the exit.

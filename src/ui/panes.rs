@@ -15,8 +15,9 @@ use crate::tmux::{Attachment, Capture};
 
 /// As many as have a number key.
 const KEPT: usize = 9;
-/// A hidden tab that prints after this long is let go: following it would cost more than attaching again.
-const HIDDEN_GRACE: Duration = Duration::from_secs(1);
+/// A hidden tab that prints this many times without a rest is let go: following it would cost more than attaching again.
+const HIDDEN_BURSTS: u32 = 10;
+const REST: Duration = Duration::from_secs(2);
 /// In a flood, tmux is stopped once it has drawn this much in one period. It then skips ahead instead of drawing.
 const FLOOD_BYTES: usize = 16 * 1024;
 const FLOOD_PERIOD: Duration = Duration::from_millis(20);
@@ -39,6 +40,8 @@ pub struct Pane {
     unpainted: Option<(Instant, usize, Instant)>,
     /// When the present period of flood control began, and the bytes read in it.
     period: (Instant, usize),
+    /// The periods with output since the pane was last shown or at rest.
+    bursts: u32,
     is_stopped: bool,
     has_focus: bool,
 }
@@ -48,6 +51,10 @@ pub enum PaneEvent {
     Drew(Vec<Effect>),
     /// The client of a pane on the screen ended. `was_live` is false if it never drew.
     Ended { was_live: bool },
+}
+
+pub fn history_of(capture: &Capture, widths: Widths) -> History {
+    History::parse(&capture.text, capture.columns, widths).with_colors(capture.foreground, capture.background)
 }
 
 impl Pane {
@@ -75,7 +82,7 @@ impl Pane {
 
     pub fn set_preview(&mut self, capture: &Capture, widths: Widths) {
         if !self.is_live() {
-            self.preview = Some((History::parse(&capture.text, capture.columns, widths), capture.cursor));
+            self.preview = Some((history_of(capture, widths), capture.cursor));
         }
     }
 
@@ -136,8 +143,9 @@ impl Pane {
         }
         let (since, before, _) = self.unpainted.unwrap_or((now, 0, now));
         self.unpainted = Some((since, before + bytes.len(), now));
-        if now > self.period.0 + FLOOD_PERIOD {
-            self.period = (now, 0);
+        if now > self.period.0 + FLOOD_PERIOD || self.period.1 == 0 {
+            let goes_on = self.hidden_since.is_some() && now < self.period.0 + REST;
+            (self.period, self.bursts) = ((now, 0), if goes_on { self.bursts + 1 } else { 0 });
         }
         self.period.1 += bytes.len();
         let Some(attachment) = &mut self.attachment else { return effects };
@@ -211,6 +219,7 @@ impl Panes {
             hidden_since: None,
             unpainted: Some((now, 0, now)),
             period: (now, 0),
+            bursts: 0,
             is_stopped: false,
             has_focus: true,
         }));
@@ -241,7 +250,7 @@ impl Panes {
             let Some(attachment) = &mut pane.attachment else { continue };
             let Poll::Ready(count) = attachment.poll_read(context, &mut self.buffer) else { continue };
             let now = Instant::now();
-            let is_stale = pane.hidden_since.is_some_and(|since| now > since + HIDDEN_GRACE) && !pane.holds_input();
+            let is_stale = pane.hidden_since.is_some() && pane.bursts >= HIDDEN_BURSTS && !pane.holds_input();
             if count == 0 || is_stale {
                 let pane = self.all.remove(self.turn);
                 let is_shown = pane.hidden_since.is_none();

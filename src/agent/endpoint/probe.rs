@@ -58,12 +58,16 @@ pub fn check(base: &BaseUrl, key: Option<&SecretString>, model: Option<&str>) ->
 
 /// The status, and the body if it is JSON. No part of a body is shown to the user: servers quote bad keys.
 fn request(url: &str, key: Option<&SecretString>, post: Option<&Value>) -> Result<(u16, Value), Error> {
+    // ring has no post-quantum key exchange, but the default provider adds megabytes for two small requests.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider().into();
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
     let mut config = ureq::config::Config::builder()
         .http_status_as_error(false)
         .max_redirects(0)
         .timeout_connect(Some(CONNECT_LIMIT))
         .timeout_global(Some(if post.is_some() { CHAT_LIMIT } else { LIST_LIMIT }))
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+        .tls_config(tls.build());
     if ["://localhost", "://127.", "://[::1]"].iter().any(|loopback| url.contains(loopback)) {
         config = config.proxy(None);
     }

@@ -74,6 +74,7 @@ pub struct Modes {
 #[derive(PartialEq)]
 enum Changes {
     Nothing,
+    RestOfRow,
     CursorRow,
     AnyRow,
 }
@@ -83,6 +84,8 @@ pub struct Filter {
     pub looks: Looks,
     pub modes: Modes,
     pub changed: Vec<bool>,
+    /// For each row, a column from which on all its cells are alike. vt100 is slow to give out cells one by one.
+    pub tails: Vec<u16>,
     widths: Widths,
     pen: Pen,
     /// vt100's foreground stands for the pen as it is now.
@@ -100,6 +103,7 @@ impl Filter {
     pub fn new(grid: vt100::Parser, widths: Widths) -> Self {
         Self {
             changed: vec![true; grid.screen().size().0.get().into()],
+            tails: vec![0; grid.screen().size().0.get().into()],
             grid,
             looks: Looks::new(),
             modes: Modes::default(),
@@ -120,6 +124,11 @@ impl Filter {
         std::mem::take(&mut self.effects)
     }
 
+    pub fn change_all(&mut self) {
+        let rows = self.grid.screen().size().0.get().into();
+        (self.changed, self.tails) = (vec![true; rows], vec![u16::MAX; rows]);
+    }
+
     fn flush(&mut self) {
         if self.run.is_empty() {
             return;
@@ -127,9 +136,10 @@ impl Filter {
         let screen = self.grid.screen();
         let (y, x) = screen.cursor_position();
         if usize::from(x) + self.run_width > screen.size().1.get().into() {
-            self.changed.fill(true);
+            self.change_all();
         } else if self.run_width > 0 {
             self.changed[usize::from(y)] = true;
+            self.tails[usize::from(y)] = self.tails[usize::from(y)].max(x + self.run_width as u16 + 1);
         }
         self.grid.process(self.run.as_bytes());
         self.run.clear();
@@ -139,9 +149,11 @@ impl Filter {
     fn control(&mut self, sequence: std::fmt::Arguments, changes: Changes) {
         self.flush();
         self.last.clear();
+        let (y, x) = self.grid.screen().cursor_position();
         match changes {
-            Changes::AnyRow => self.changed.fill(true),
-            Changes::CursorRow => self.changed[usize::from(self.grid.screen().cursor_position().0)] = true,
+            Changes::AnyRow => self.change_all(),
+            Changes::CursorRow => (self.changed[usize::from(y)], self.tails[usize::from(y)]) = (true, u16::MAX),
+            Changes::RestOfRow => (self.changed[usize::from(y)], self.tails[usize::from(y)]) = (true, x),
             Changes::Nothing => {}
         }
         let _ = self.run.write_fmt(sequence);
@@ -221,7 +233,16 @@ impl vte::Perform for Filter {
         match byte {
             0x07 => self.effects.push(Effect::Bell),
             b'\r' | b'\t' | 0x08 => self.control(format_args!("{}", char::from(byte)), Changes::Nothing),
-            b'\n' => self.control(format_args!("\n"), Changes::AnyRow),
+            b'\n' => {
+                self.flush();
+                let row = |filter: &Self| filter.grid.screen().cursor_position().0;
+                let before = row(self);
+                self.control(format_args!("\n"), Changes::Nothing);
+                if row(self) == before {
+                    // It scrolled.
+                    self.change_all();
+                }
+            }
             _ => {}
         }
     }
@@ -231,6 +252,7 @@ impl vte::Perform for Filter {
         let (first, second) = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         let changes = match (intermediates, action, first) {
             ([], 'A'..='H' | 'd' | 'f' | '`', _) => Changes::Nothing,
+            ([], 'K', 0) => Changes::RestOfRow,
             ([], 'K' | 'X' | 'P' | '@', _) => Changes::CursorRow,
             ([], 'J' | 'L' | 'M' | 'S' | 'T' | 'r', _) => Changes::AnyRow,
             other => {

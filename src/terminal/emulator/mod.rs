@@ -47,7 +47,7 @@ impl Emulator {
     pub fn resize(&mut self, size: Size) {
         let (rows, columns) = grid_size(size);
         self.filter.grid.set_size(rows, columns);
-        self.filter.changed = vec![true; rows.get().into()];
+        self.filter.change_all();
     }
 
     pub fn modes(&self) -> &Modes {
@@ -71,7 +71,9 @@ impl Emulator {
 
     pub fn read_row(&self, y: u16, cells: &mut [Cell]) {
         let screen = self.filter.grid.screen();
-        for (x, out) in (0..).zip(cells) {
+        let tail = self.filter.tails.get(usize::from(y)).map_or(0, |&tail| usize::from(tail));
+        let (cells, rest) = cells.split_at_mut((tail + 1).min(cells.len()));
+        for (x, out) in (0..).zip(cells.iter_mut()) {
             *out = match screen.cell(y, x) {
                 Some(cell) if cell.is_wide_continuation() => Cell::right_half(),
                 Some(cell) => {
@@ -87,6 +89,7 @@ impl Emulator {
                 None => Cell::default(),
             };
         }
+        rest.fill(cells.last().cloned().unwrap_or_default());
     }
 }
 
@@ -119,9 +122,9 @@ mod tests {
         let row = first_row("\x1b[1;2;9;4:3;58:2::1:2:3;38;5;9m\x1b]8;id=1;http://h/a;b\x1b\\x\u{fffd}", WIDTHS);
         let flags = Style::BOLD | Style::DIM | Style::STRIKE;
         let style = Style {
-            fg: Color::Indexed(9),
+            fg: Color::indexed(9),
             underline: 3,
-            underline_color: Color::Rgb([1, 2, 3]),
+            underline_color: Color::rgb([1, 2, 3]),
             flags,
             ..Style::default()
         };
@@ -157,7 +160,7 @@ mod tests {
             emulator.feed(format!("\x1b[2;1H\x1b[38;2;0;{};{}mb", n >> 8, n & 255).as_bytes());
         }
         let rows = rows(&emulator);
-        assert_eq!([rows[0][0].style.fg, rows[1][0].style.fg], [Color::Indexed(1), Color::Rgb([0, 156, 63])]);
+        assert_eq!([rows[0][0].style.fg, rows[1][0].style.fg], [Color::indexed(1), Color::rgb([0, 156, 63])]);
     }
 
     #[test]
@@ -181,6 +184,7 @@ mod tests {
                     assert!(cut.changed()[y] || *row == before[y], "row {y} of {stream:?}");
                 }
             }
+            whole.filter.change_all();
             assert_eq!(rows(&whole), rows(&cut), "{stream:?}");
             cut.resize(Size::new(rng.u16(0..12), rng.u16(0..6)));
             cut.feed(stream.as_bytes());

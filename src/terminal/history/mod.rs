@@ -11,6 +11,7 @@ use std::ops::Range;
 pub use copy::Dialect;
 
 use super::cell::Cell;
+use super::color::{Color, Rgb};
 use super::pen::Pen;
 use super::widths::{Placement, Widths};
 
@@ -23,6 +24,7 @@ pub struct History {
     /// Where in the text the pen changes.
     pens: Vec<(usize, Pen)>,
     rows: Vec<Range<usize>>,
+    blank: Cell,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +40,8 @@ impl History {
     /// Reads lines with SGR and OSC 8 sequences, and wraps them at `columns`.
     pub fn parse(lines: &str, columns: u16, widths: Widths) -> Self {
         let (text, pens) = parse::styled_text(lines);
-        let mut history = Self { columns: columns.max(2), widths, text, pens, rows: Vec::new() };
+        let mut history =
+            Self { columns: columns.max(2), widths, text, pens, rows: Vec::new(), blank: Cell::default() };
         let (mut rows, mut start) = (Vec::new(), 0);
         for end in memchr::memchr_iter(b'\n', history.text.as_bytes()) {
             // No character is wider than it is long.
@@ -57,6 +60,17 @@ impl History {
         }
         history.rows = rows;
         history
+    }
+
+    /// Gives plain text and empty cells these colours.
+    pub fn with_colors(mut self, foreground: Option<Rgb>, background: Option<Rgb>) -> Self {
+        for (_, Pen { style, .. }) in &mut self.pens {
+            for (color, plain) in [(&mut style.fg, foreground), (&mut style.bg, background)] {
+                *color = plain.filter(|_| *color == Color::DEFAULT).map_or(*color, Color::rgb);
+            }
+        }
+        self.blank.style.bg = background.map_or(Color::DEFAULT, Color::rgb);
+        self
     }
 
     fn clusters(&self, range: Range<usize>) -> Vec<Cluster> {
@@ -105,7 +119,7 @@ impl History {
                 cells.next().into_iter().for_each(|cell| *cell = Cell::right_half());
             }
         }
-        cells.for_each(|cell| *cell = Cell::default());
+        cells.for_each(|cell| *cell = self.blank.clone());
     }
 
     pub fn cells(&self, row: usize) -> Vec<Cell> {

@@ -59,7 +59,7 @@ fn words_lines_and_links_are_whole() {
 #[test]
 fn pens_carry_over_lines_and_line_drawing_is_translated() {
     let history = History::parse("a\x1b[31mb\n\x0elqk\x0f\tq", 20, WIDTHS);
-    assert_eq!([0, 1].map(|row| history.cells(row)[0].style.fg), [Color::Default, Color::Indexed(1)]);
+    assert_eq!([0, 1].map(|row| history.cells(row)[0].style.fg), [Color::DEFAULT, Color::indexed(1)]);
     assert_eq!(text_of(&history.cells(1)).trim_end(), "┌─┐     q");
 }
 

@@ -160,6 +160,8 @@ fn classify(unit: &[u8]) -> Option<Input> {
         b"\x1b[I" => Some(Input::Focus(true)),
         b"\x1b[O" => Some(Input::Focus(false)),
         PASTE_END => None,
+        // A report of the cursor's place. Any other in the first row is F3 with modifiers.
+        b"\x1b[1;1R" | [ESC, b'[', b'2'..=b'9', .., b'R'] => Report::decode(unit).map(Input::Report),
         [ESC, b'[', b'<' | b'M', ..] => Mouse::decode(unit).map(Input::Mouse),
         [ESC, b'[', b'?' | b'>', ..] | [ESC, b'[', .., b'n' | b'y' | b't'] | [ESC, b']', _, ..] => {
             Report::decode(unit).map(Input::Report)

@@ -14,6 +14,8 @@ pub enum Report {
     Keyboard,
     /// It lists OSC 52 among its features.
     Clipboard,
+    /// It draws a narrow character with the emoji selector in one cell.
+    NarrowEmoji,
     /// It went from light to dark, or back.
     ShadeChanged,
     /// It has drawn everything up to our status request.
@@ -23,6 +25,7 @@ pub enum Report {
 impl Report {
     pub(super) fn decode(unit: &[u8]) -> Option<Self> {
         match &unit[1..] {
+            b"[2;2R" => Some(Self::NarrowEmoji),
             b"[0n" => Some(Self::CaughtUp),
             b"[?997;1n" | b"[?997;2n" => Some(Self::ShadeChanged),
             [b'[', b'?', inside @ .., b'$', b'y'] => match &parameters(inside)[..] {

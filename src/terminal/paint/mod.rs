@@ -21,6 +21,8 @@ pub struct Abilities {
     pub synchronized: bool,
     /// Curly and coloured underlines. Older terminals misread these sequences as other attributes.
     pub styled_underlines: bool,
+    /// The emoji selector leaves a narrow character narrow, as it does in tmux before 3.4.
+    pub narrow_emoji: bool,
 }
 
 #[derive(Default)]
@@ -107,8 +109,21 @@ fn paint_row(writer: &mut Writer, y: usize, shown: &mut [Cell], wanted: &[Cell])
     let mut x = 0;
     while x < wanted.len() {
         let cell = &wanted[x];
+        // Most cells are plain letters, or as they were.
+        if cell.rare.is_none() && cell.width == 1 {
+            if x >= suspect_end && shown[x] == *cell {
+                x += 1;
+                continue;
+            }
+            if cell.ch.is_ascii_graphic() {
+                writer.reach(x, y, wanted);
+                writer.put(cell);
+                x += 1;
+                continue;
+            }
+        }
         // A narrow emoji is drawn wide by most terminals. It gets the blank after it, or else its narrow form.
-        let spills = cell.width == 1 && cell.rest().contains(EMOJI_STYLE);
+        let spills = !writer.abilities.narrow_emoji && cell.width == 1 && cell.rest().contains(EMOJI_STYLE);
         let has_room = spills && wanted.get(x + 1).is_some_and(Cell::is_space);
         let span = x..(x + usize::from(cell.width.max(1)) + usize::from(spills)).min(wanted.len());
         if x >= suspect_end && shown[span.clone()] == wanted[span.clone()] {

@@ -108,12 +108,12 @@ impl vte::Perform for Model {
 fn random_text(rng: &mut fastrand::Rng, cells: &mut [Cell]) {
     let color = |rng: &mut fastrand::Rng| {
         *rng.choice(&[
-            Color::Default,
-            Color::Default,
-            Color::Indexed(3),
-            Color::Indexed(12),
-            Color::Indexed(99),
-            Color::Rgb([1, 2, 3]),
+            Color::DEFAULT,
+            Color::DEFAULT,
+            Color::indexed(3),
+            Color::indexed(12),
+            Color::indexed(99),
+            Color::rgb([1, 2, 3]),
         ])
         .unwrap()
     };
@@ -152,7 +152,13 @@ fn any_sequence_of_frames_ends_in_the_right_screen() {
         let pane = Rect::new(left, top, width - left - rng.u16(..3), height - top - rng.u16(..2));
         let (columns, rows) =
             (usize::from(pane.left())..pane.right().into(), usize::from(pane.top())..pane.bottom().into());
-        let abilities = Abilities { margins, true_color: true, synchronized: rng.bool(), styled_underlines: true };
+        let abilities = Abilities {
+            margins,
+            true_color: true,
+            synchronized: rng.bool(),
+            styled_underlines: true,
+            narrow_emoji: false,
+        };
         let mut painter = Painter { abilities, ..Painter::default() };
         let (mut frame, mut model) = (Frame::new(width, height), Model::new(width, height, margins));
         // A second opinion from an emulator that we did not write.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::Abilities;
 use super::scroll::Scroll;
 use crate::terminal::cell::{Cell, Style};
-use crate::terminal::color::{Color, nearest_indexed};
+use crate::terminal::color::{Color, ColorKind, nearest_indexed};
 
 #[derive(Default)]
 pub struct Writer {
     pub out: Vec<u8>,
-    abilities: Abilities,
+    pub abilities: Abilities,
     width: usize,
     /// Column and row, when known.
     cursor: Option<(usize, usize)>,
@@ -67,8 +67,12 @@ impl Writer {
             self.link = cell.link().cloned();
             emit!(self, "\x1b]8;;{}\x1b\\", self.link.as_deref().unwrap_or_default());
         }
-        self.out.extend_from_slice(cell.ch.encode_utf8(&mut [0; 4]).as_bytes());
-        self.out.extend_from_slice(cell.rest().as_bytes());
+        if cell.ch.is_ascii() && cell.rare.is_none() {
+            self.out.push(cell.ch as u8);
+        } else {
+            self.out.extend_from_slice(cell.ch.encode_utf8(&mut [0; 4]).as_bytes());
+            self.out.extend_from_slice(cell.rest().as_bytes());
+        }
         // Terminals disagree on where the cursor is after the last column.
         self.cursor = self.cursor.map(|(x, y)| (x + usize::from(cell.width), y)).filter(|&(x, _)| x < self.width);
     }
@@ -148,15 +152,15 @@ impl Writer {
 
     /// `base` is 30 for the foreground, 40 for the background and 50 for the underline.
     fn color(&mut self, color: Color, base: u8) {
-        match color {
-            Color::Default => emit!(self, "{};", base + 9),
-            Color::Indexed(index @ 0..8) if base < 50 => emit!(self, "{};", base + index),
-            Color::Indexed(index @ 8..16) if base < 50 => emit!(self, "{};", base + 52 + index),
-            Color::Indexed(index) if base < 50 => emit!(self, "{};5;{index};", base + 8),
-            Color::Indexed(index) => emit!(self, "58:5:{index};"),
-            Color::Rgb(rgb) if !self.abilities.true_color => self.color(Color::Indexed(nearest_indexed(rgb)), base),
-            Color::Rgb([red, green, blue]) if base < 50 => emit!(self, "{};2;{red};{green};{blue};", base + 8),
-            Color::Rgb([red, green, blue]) => emit!(self, "58:2::{red}:{green}:{blue};"),
+        match color.kind() {
+            ColorKind::Default => emit!(self, "{};", base + 9),
+            ColorKind::Indexed(index @ 0..8) if base < 50 => emit!(self, "{};", base + index),
+            ColorKind::Indexed(index @ 8..16) if base < 50 => emit!(self, "{};", base + 52 + index),
+            ColorKind::Indexed(index) if base < 50 => emit!(self, "{};5;{index};", base + 8),
+            ColorKind::Indexed(index) => emit!(self, "58:5:{index};"),
+            ColorKind::Rgb(rgb) if !self.abilities.true_color => self.color(Color::indexed(nearest_indexed(rgb)), base),
+            ColorKind::Rgb([red, green, blue]) if base < 50 => emit!(self, "{};2;{red};{green};{blue};", base + 8),
+            ColorKind::Rgb([red, green, blue]) => emit!(self, "58:2::{red}:{green}:{blue};"),
         }
     }
 }

@@ -3,11 +3,12 @@
 use super::App;
 use super::timers::Timer;
 use crate::terminal::clipboard;
-use crate::terminal::history::{Dialect, History};
+use crate::terminal::history::Dialect;
 use crate::terminal::input::{Input, Key, Mouse};
 use crate::tmux::{Capture, Depth, Script};
 use crate::ui::copy_mode::{CopyMode, Step};
 use crate::ui::dialogs::Picker;
+use crate::ui::panes::history_of;
 
 /// Enough for most looks back. All 50,000 lines keep the tmux server busy for long enough to feel.
 const FIRST_LINES: usize = 400;
@@ -48,7 +49,7 @@ impl App {
             .map(|agent| agent.screen.clone())
             .unwrap_or_default();
         let dialect = Dialect { gutter: screen.gutter, bullets: screen.bullets, wraps_words: screen.wraps_words };
-        let history = History::parse(&capture.text, capture.columns, self.link.widths);
+        let history = history_of(capture, self.link.widths);
         CopyMode::new(id, history, dialect, capture.rows.into(), capture.history, capture.cursor)
     }
 
@@ -90,9 +91,8 @@ impl App {
         self.timers.set(Timer::Hold, std::time::Duration::from_secs(60));
         let widths = self.link.widths;
         self.ask(&Script::new().capture(&id, Depth::All), move |app, reply| {
-            let parse = move |capture: Capture| History::parse(&capture.text, capture.columns, widths);
             app.spawn(
-                move |_| reply.map(|mut reply| parse(reply.capture())),
+                move |_| reply.map(|mut reply| history_of(&reply.capture(), widths)),
                 move |app, whole| {
                     app.timers.clear(Timer::Hold);
                     app.is_dirty = true;

@@ -92,7 +92,8 @@ impl App {
             return self.timers.set(Timer::Reconnect, Duration::from_millis(50) * self.link.failures.pow(2));
         }
         // A plain client says why; a control client only leaves.
-        let cause = self.link.server.start_and_run(&Script::new().list()).err();
+        let server = &self.link.server;
+        let cause = server.lock().and_then(|_lock| server.start_and_run(&Script::new().list())).err();
         self.ending = Some(Err(self.link.server.check_version().err().or(cause).unwrap_or(error).into()));
     }
 

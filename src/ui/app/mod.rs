@@ -135,7 +135,8 @@ pub async fn run(instance: Instance, server: Server, keymap: Keymap) -> Result<(
         app.take_held_inputs();
     }
     app.save_view();
-    let App { viewer, link, ending, .. } = app;
+    let App { viewer, link, ending, panes, .. } = app;
+    drop(panes);
     tokio::join!(viewer.close(), link.close());
     ending.unwrap_or(Ok(()))
 }
@@ -188,6 +189,7 @@ impl App {
         app.resize();
         app.hold_input();
         app.greet_server();
+        app.paint_blank();
         Ok(app)
     }
 

@@ -44,6 +44,14 @@ impl App {
         None
     }
 
+    /// Clears the screen and sets up the buffers while tmux is still connecting.
+    pub(super) fn paint_blank(&mut self) {
+        let screen = self.model.layout.screen;
+        self.canvas.start(screen);
+        self.frame = Frame::new(screen.width, screen.height);
+        self.viewer.paint(&mut self.frame, &[]);
+    }
+
     fn compose(&mut self) {
         let is_whole = std::mem::take(&mut self.is_dirty);
         let screen = self.model.layout.screen;
@@ -67,7 +75,7 @@ impl App {
                     None => pane.read_row(y, cells),
                 }
                 if let Some((foreground, background)) = self.link.plain {
-                    make_plain(cells, Color::Rgb(foreground), Color::Rgb(background));
+                    make_plain(cells, Color::rgb(foreground), Color::rgb(background));
                 }
                 if !is_whole {
                     lay_over(&mut self.frame, &self.canvas, Rect { y: area.y + y, height: 1, ..*area });
@@ -205,10 +213,10 @@ fn copy_mode_hints(mode: &CopyMode) -> Vec<Hint> {
 fn make_plain(cells: &mut [Cell], foreground: Color, background: Color) {
     for style in cells.iter_mut().map(|cell| &mut cell.style) {
         if style.fg == foreground {
-            style.fg = Color::Default;
+            style.fg = Color::DEFAULT;
         }
         if style.bg == background {
-            style.bg = Color::Default;
+            style.bg = Color::DEFAULT;
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct ListingState {
     is_outdated: bool,
     /// A session to show as soon as it is listed.
     pub awaited: Option<String>,
+    /// What the server was last told.
+    default_size: Option<Size>,
 }
 
 impl ListingState {
@@ -188,8 +190,11 @@ impl App {
     /// Leaves word for the next UI, and for sessions that start before they are shown.
     pub(super) fn save_view(&mut self) {
         let body = self.model.layout.body;
-        if self.link.listing.is_current && !body.is_empty() {
-            self.tell(&Script::new().set_view(&self.model.tabs.view()).set_default_size(body.width, body.height));
+        let state = &mut self.link.listing;
+        if state.is_current && !body.is_empty() {
+            let script = Script::new().set_view(&self.model.tabs.view());
+            let is_new_size = state.default_size.replace(body.as_size()) != Some(body.as_size());
+            self.tell(&if is_new_size { script.set_default_size(body.width, body.height) } else { script });
         }
     }
 

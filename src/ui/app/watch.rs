@@ -32,9 +32,7 @@ impl App {
             }
         }
         for id in new {
-            if let Some(script) = self.link.control.as_ref().map(|control| control.watch(Script::new(), &id)) {
-                self.tell(&script);
-            }
+            self.tell(&Script::new().watch(&id));
             self.timers.set_by(Timer::Screens, Duration::ZERO);
         }
     }

@@ -59,8 +59,11 @@ impl Field {
 
     /// `limit` is the most rows that any field may take.
     fn height(&self, limit: usize) -> usize {
+        if self.is_shown { self.full_height(limit) } else { 0 }
+    }
+
+    fn full_height(&self, limit: usize) -> usize {
         match &self.input {
-            _ if !self.is_shown => 0,
             Some(input) if input.is_multiline => TEXT_AREA_ROWS.min(limit),
             Some(_) => 1,
             None => self.options.len().clamp(1, limit),
@@ -166,9 +169,12 @@ impl Form {
         item < field.options.len() && std::mem::replace(&mut field.chosen, item) != item
     }
 
-    /// The rows that it would like.
+    /// The rows that it would like. Hidden fields count, so that a dialog does not jump as they come and go.
     pub fn height(&self) -> u16 {
-        self.tops(MAX_OPTION_ROWS, true).last().copied().unwrap_or(0) as u16
+        self.fields
+            .iter()
+            .map(|field| field.full_height(MAX_OPTION_ROWS) + usize::from(field.input.is_none()))
+            .sum::<usize>() as u16
     }
 
     /// Each field's first row, and then the end. A spaced form has a blank row after each list.

@@ -6,6 +6,11 @@ mod message;
 mod models;
 mod text_input;
 
+use std::cmp::Reverse;
+
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Matcher, Utf32Str};
+
 pub use folders::Folders;
 pub use form::{Field, Form, draw_frame};
 pub use message::Message;
@@ -14,10 +19,16 @@ pub use text_input::TextInput;
 
 /// The indices of the items that match, best first. With no query, all of them in order.
 pub fn fuzzy_matches<Text: AsRef<str>>(query: &str, items: &[Text]) -> Vec<usize> {
-    let query: String = query.trim().chars().take(100).collect();
-    if query.is_empty() {
-        return (0..items.len()).collect();
-    }
-    let mut matcher = frizbee::Matcher::from_query(&query, &frizbee::Config::default());
-    matcher.match_list(items).iter().map(|found| found.index as usize).collect()
+    let pattern = Pattern::new(
+        &query.chars().take(100).collect::<String>(),
+        CaseMatching::Ignore,
+        Normalization::Smart,
+        AtomKind::Fuzzy,
+    );
+    let (mut matcher, mut buffer) = (Matcher::default(), Vec::new());
+    let mut score = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
+    let mut found: Vec<_> =
+        items.iter().enumerate().filter_map(|(index, text)| Some((Reverse(score(text.as_ref())?), index))).collect();
+    found.sort_unstable();
+    found.into_iter().map(|(_, index)| index).collect()
 }

@@ -1,0 +1,137 @@
+//! Saved endpoints, and where their keys do and do not go.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::{KEY, MODEL, Mock, World, until_equal};
+
+/// A CLI with endpoint variables that notes its environment, then runs `$THEN`.
+const TELLER: &str = r#"
+[agents.tell]
+command = ["sh", "-c", "env > ~/env-$CODEMAN_SESSION_ID; printf started; eval \"$THEN\"; cat"]
+endpoint = { env = { TELL_URL = "{url}", TELL_MODEL = "{model}" }, key_env = "TELL_KEY", drop_env = ["TELL_*"] }
+"#;
+
+fn files_with(folder: &Path, text: &str) -> Vec<std::path::PathBuf> {
+    let entries =
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| !path.is_symlink());
+    let holds = |path: &Path| path.is_file() && String::from_utf8_lossy(&std::fs::read(path).unwrap()).contains(text);
+    entries
+        .flat_map(|path| {
+            if path.is_dir() { files_with(&path, text) } else { holds(&path).then_some(path).into_iter().collect() }
+        })
+        .collect()
+}
+
+#[test]
+fn endpoints_are_added_changed_and_removed_around_the_users_comments() {
+    let world = World::new();
+    world.write("cm/config.toml", "# mine\n[ui]\nmouse = false # no mouse\n");
+    world.run(&["endpoint", "add", "lab", "http://h:1/", "--api-key-env", "LAB_KEY"]).ok();
+    world.run(&["endpoint", "add", "lab", "--model", "m"]).ok();
+    let expected = json!([{ "name": "lab", "base_url": "http://h:1", "model": "m", "api_key_env": "LAB_KEY", "api_key_command": null }]);
+    assert_eq!(world.json(&["endpoint", "ls"]), expected);
+    let refused = world.run(&["endpoint", "add", "lab", "--api-key-env", KEY]);
+    refused.fails(1, "not its value", "For example");
+    assert!(!refused.err.contains(KEY));
+    world.run(&["endpoint", "rm", "lba"]).fails(1, "no endpoint named", "lab");
+    world.run(&["endpoint", "rm", "lab"]).ok();
+    assert_eq!(world.read("cm/config.toml"), "# mine\n[ui]\nmouse = false # no mouse\n");
+}
+
+#[test]
+fn a_test_tells_unreachable_bad_key_and_unknown_model_apart() {
+    let (mut world, mock) = (World::new(), Mock::start());
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let others = format!(
+        "[endpoints.down]\nbase_url = 'http://{closed}'\n[endpoints.astray]\nbase_url = '{0}/api'\n\
+         [endpoints.vault]\nbase_url = '{0}/v1/'\napi_key_command = 'printf \"{KEY}\\r\\nnotes\"'\n",
+        mock.url
+    );
+    world.configure(&(mock.config() + &others));
+    world.run(&["endpoint", "test", "local"]).fails(1, "$LOCAL_KEY, which is not set", "Export LOCAL_KEY");
+    world.set("LOCAL_KEY", "sk-wrong");
+    world.run(&["endpoint", "test", "local"]).fails(1, "rejected the key", "Check the key");
+    world.set("LOCAL_KEY", KEY);
+    world.run(&["endpoint", "test", "local", "--model", "mock-codr"]).fails(
+        1,
+        "unknown model",
+        "Did you mean mock-coder?",
+    );
+    world.run(&["endpoint", "test", "down"]).fails(1, "unreachable", "server is running");
+    world.run(&["endpoint", "test", "astray"]).fails(1, "HTTP 404", "path in the base URL");
+    assert!(world.run(&["endpoint", "test", "down", "--json"]).out.contains("\"unreachable\""));
+    for name in ["local", "vault"] {
+        assert_eq!(
+            world.json(&["endpoint", "test", name]),
+            json!({ "ok": true, "result": "ok", "model": MODEL, "models": [MODEL, "mock-large"] })
+        );
+    }
+}
+
+#[test]
+fn a_key_reaches_its_own_session_and_nothing_else() {
+    let (mut world, mock) = (World::new(), Mock::start());
+    world.configure(&(mock.config() + TELLER));
+    // Any tmux command line is noted, however briefly it runs.
+    let tmux = world.home.join("bin/tmux").read_link().unwrap();
+    std::fs::remove_file(world.home.join("bin/tmux")).unwrap();
+    world.script("bin/tmux", &format!("echo \"$@\" >> ~/tmux-args; exec {} \"$@\"", tmux.display()));
+    world.set("LOCAL_KEY", KEY);
+    world.set("TELL_HEADERS", "inherited");
+    let owner = world.spawn(&["-m", "tell", "--endpoint", "local", "--env", "THEN=codeman agent spawn -m tell"]);
+    until_equal(|| world.listed("parent"), [json!(null), json!(owner)]);
+    world.spawn(&["-m", "tell"]);
+    for id in world.listed("id") {
+        until_equal(|| world.tmux(&["capture-pane", "-p", "-t", id.as_str().unwrap()]).contains("started"), true);
+    }
+
+    let own = world.read(&format!("env-{owner}"));
+    let mut variables: Vec<&str> =
+        own.lines().filter(|line| line.starts_with("TELL_") || line.starts_with("LOCAL_")).collect();
+    variables.sort_unstable();
+    assert_eq!(
+        variables,
+        [format!("TELL_KEY={KEY}"), format!("TELL_MODEL={MODEL}"), format!("TELL_URL={}/v1", mock.url)]
+    );
+    assert_eq!(files_with(&world.home, KEY), [world.home.join(format!("env-{owner}"))]);
+    assert!(!world.tmux(&["show-environment", "-g"]).contains(KEY));
+    let holders = world.processes(|process| {
+        let has =
+            |texts: &[std::ffi::OsString], text: &str| texts.iter().any(|entry| entry.to_string_lossy().contains(text));
+        (has(process.cmd(), KEY) || (has(process.environ(), KEY) && !has(process.environ(), &owner)))
+            .then(|| process.cmd().to_vec())
+    });
+    assert!(holders.is_empty(), "{holders:?}");
+}
+
+#[test]
+fn an_endpoint_is_added_in_the_run_menu_and_takes_a_typed_key_for_one_launch() {
+    let (world, mock) = (World::new(), Mock::start());
+    world.configure(TELLER);
+    let screen = world.open(100, 30);
+    screen.see("not installed");
+    screen.click(screen.see("■ tell"));
+    screen.click(screen.see("Add an endpoint…"));
+    screen.send(format!("lab\t{}\t\t\t", mock.url));
+    screen.click(screen.see("mock-large"));
+    screen.send("\x14");
+    screen.see("needs a key");
+    screen.send("\r");
+    screen.see("TELL_MODEL=mock-large");
+    screen.click(screen.see("Key "));
+    screen.send(format!("\x1b[200~{KEY}\n\x1b[201~"));
+    screen.see("TELL_KEY=•••");
+    screen.send("\r");
+    screen.see("started");
+    screen.see("on lab");
+    screen.command("\r");
+    screen.see("2 ■ w2-myapp");
+    screen.see("started");
+    let ids = world.listed("id");
+    until_equal(|| world.read(&format!("env-{}", ids[1].as_str().unwrap())).contains("TELL_MODEL=mock-large"), true);
+    assert_eq!(files_with(&world.home, KEY), [world.home.join(format!("env-{}", ids[0].as_str().unwrap()))]);
+    assert!(!screen.received().contains(KEY));
+}

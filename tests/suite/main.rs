@@ -1,0 +1,11 @@
+//! Drives the real binary, with real tmux, sshd and Copilot. `scripts/test` installs them.
+#![allow(clippy::unwrap_used)]
+
+mod commands;
+mod copilot;
+mod endpoints;
+mod input;
+mod picture;
+mod selection;
+mod support;
+mod tabs;

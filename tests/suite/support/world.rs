@@ -1,0 +1,244 @@
+//! A scratch machine for one test: its own home, a sealed PATH, and nothing of our environment.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::{Screen, Viewer, until};
+
+const PROGRAMS: [&str; 15] =
+    ["sh", "bash", "cat", "echo", "env", "git", "head", "mkdir", "node", "ps", "seq", "sleep", "stty", "touch", "yes"];
+
+/// Prints what it is given on its terminal, and keeps every byte that is typed to it.
+const PROBE: &str = r#"
+[agents.probe]
+command = ["sh", "-c", "stty raw -echo; printf 'probe\r\n'; exec cat > \"$HOME/typed-$CODEMAN_SESSION_ID\""]
+"#;
+
+/// Copilot unpacks 235 MB into its cache on the first run, so all tests share one.
+static COPILOT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folder = root.join("target/test-tools/copilot");
+    assert!(Command::new(root.join("scripts/setup")).arg("test").status().unwrap().success());
+    let path = which::which("node").unwrap().with_file_name("");
+    let mut unpack = Command::new(folder.join("node_modules/.bin/copilot"));
+    assert!(
+        unpack.arg("--version").env_clear().env("HOME", &folder).env("PATH", path).output().unwrap().status.success()
+    );
+    folder
+});
+
+pub struct World {
+    pub home: PathBuf,
+    /// The folder that commands run in.
+    pub project: PathBuf,
+    pub env: BTreeMap<String, String>,
+    _folder: tempfile::TempDir,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.out.trim_end().into()
+    }
+
+    /// Checks the exit code, and that the message has a cause and a next step with these words in them.
+    #[track_caller]
+    pub fn fails(&self, code: i32, cause: &str, next: &str) {
+        let (first, second) = self.err.split_once('\n').unwrap_or_default();
+        assert!(self.code == code && first.contains(cause) && second.contains(next), "{self:?}");
+    }
+}
+
+impl World {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("codeman-").tempdir_in("/tmp").unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        let (bin, project) = (home.join("bin"), home.join("myapp"));
+        [&bin, &project].into_iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+        for name in PROGRAMS {
+            symlink(which::which(name).unwrap(), bin.join(name)).unwrap();
+        }
+        let tmux = std::env::var_os("CODEMAN_TEST_TMUX").map_or_else(|| which::which("tmux").unwrap(), PathBuf::from);
+        symlink(tmux, bin.join("tmux")).unwrap();
+        let text = |path: &Path| path.to_str().unwrap().to_owned();
+        let env = [
+            ("HOME", text(&home)),
+            ("CODEMAN_HOME", text(&home.join("cm"))),
+            ("PATH", text(&bin)),
+            ("SHELL", text(&bin.join("sh"))),
+            ("PS1", "$ ".into()),
+            ("LANG", "C.UTF-8".into()),
+            ("TERM", "xterm-256color".into()),
+            ("COLORTERM", "truecolor".into()),
+            ("COPILOT_OFFLINE", "true".into()),
+        ];
+        let world = Self { env: env.map(|(name, value)| (name.into(), value)).into(), home, project, _folder: folder };
+        world.configure("");
+        world
+    }
+
+    /// With the pinned Copilot installed, and trusting the project.
+    pub fn with_copilot() -> Self {
+        let world = Self::new();
+        symlink(COPILOT.join("node_modules/.bin/copilot"), world.home.join("bin/copilot")).unwrap();
+        symlink(COPILOT.join(".cache"), world.home.join(".cache")).unwrap();
+        world.write(".copilot/config.json", &serde_json::json!({ "trustedFolders": [world.project] }).to_string());
+        world.configure("");
+        world
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.env.insert(name.into(), value.into());
+    }
+
+    pub fn write(&self, path: &str, text: &str) -> PathBuf {
+        let path = self.home.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, text).unwrap();
+        path
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.home.join(path)).unwrap_or_default()).into()
+    }
+
+    pub fn script(&self, path: &str, body: &str) -> PathBuf {
+        let path = self.write(path, &format!("#!/bin/sh\n{body}\n"));
+        std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Writes the config. Copilot is pinned to this world, so that a copy in /usr/local is never found and run.
+    pub fn configure(&self, config: &str) {
+        self.write("cm/config.toml", &format!("{config}\n{PROBE}\n[agents.copilot]\ncommand = [\"~/bin/copilot\"]\n"));
+    }
+
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        let output = self.command(env!("CARGO_BIN_EXE_codeman")).args(args).output().unwrap();
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.run(&[args, &["--json"]].concat()).ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn spawn(&self, args: &[&str]) -> String {
+        self.run(&[&["agent", "spawn"], args].concat()).ok()
+    }
+
+    /// One field of each session, in tab order.
+    pub fn listed(&self, field: &str) -> Vec<Value> {
+        self.json(&["agent", "ls"]).as_array().unwrap().iter().map(|session| session[field].clone()).collect()
+    }
+
+    /// Runs a command on the tmux server with this socket, under the home folder.
+    pub fn tmux_at(&self, socket: &str, args: &[&str]) -> String {
+        let mut tmux = self.command(self.home.join("bin/tmux"));
+        let output =
+            tmux.args(["-u", "-f", "/dev/null", "-S"]).arg(self.home.join(socket)).args(args).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).into()
+    }
+
+    pub fn tmux(&self, args: &[&str]) -> String {
+        self.tmux_at("cm/state/tmux.sock", args)
+    }
+
+    pub fn format(&self, id: &str, format: &str) -> String {
+        self.tmux(&["display-message", "-p", "-t", id, format]).trim_end().into()
+    }
+
+    pub fn probe(&self, name: &str) -> Probe<'_> {
+        self.probe_of("probe", name)
+    }
+
+    pub fn probe_of(&self, mode: &str, name: &str) -> Probe<'_> {
+        let id = self.spawn(&["-m", mode, "-n", name]);
+        let typed = format!("typed-{id}");
+        until("the probe to start", || self.home.join(&typed).exists(), |exists| *exists);
+        Probe { world: self, tty: self.format(&id, "#{pane_tty}").into(), typed, id }
+    }
+
+    pub fn open(&self, columns: u16, rows: u16) -> Screen {
+        self.open_on(Viewer::default(), columns, rows)
+    }
+
+    pub fn open_on(&self, viewer: Viewer, columns: u16, rows: u16) -> Screen {
+        Screen::start(self, &[env!("CARGO_BIN_EXE_codeman")], viewer, columns, rows)
+    }
+
+    /// Calls `each` on every live process that this world started, which all have its home.
+    pub fn processes<T>(&self, each: impl Fn(&Process) -> Option<T>) -> Vec<T> {
+        let mut system = System::new().unwrap();
+        let details =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        let mark = format!("HOME={}", self.home.display());
+        let is_ours = |process: &&Process| {
+            process.status() != ProcessStatus::Zombie && process.environ().iter().any(|entry| *entry == *mark)
+        };
+        system.processes().values().filter(is_ours).filter_map(each).collect()
+    }
+
+    /// The processes with this word among their arguments.
+    pub fn running(&self, word: &str) -> Vec<Pid> {
+        self.processes(|process| process.cmd().iter().any(|arg| arg == word).then(|| process.pid()))
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        while !self.processes(|process| Some(process.kill())).is_empty() {}
+    }
+}
+
+/// A session whose output the test writes, and whose input it reads.
+pub struct Probe<'a> {
+    world: &'a World,
+    pub id: String,
+    tty: PathBuf,
+    typed: String,
+}
+
+impl Probe<'_> {
+    pub fn print(&self, bytes: impl AsRef<[u8]>) {
+        use std::io::Write;
+        let tty = rustix::fs::open(
+            &self.tty,
+            rustix::fs::OFlags::WRONLY | rustix::fs::OFlags::NOCTTY,
+            rustix::fs::Mode::empty(),
+        );
+        std::fs::File::from(tty.unwrap()).write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub fn typed(&self) -> String {
+        self.world.read(&self.typed)
+    }
+
+    #[track_caller]
+    pub fn await_typed(&self, expected: &str) {
+        super::until_equal(|| self.typed(), expected);
+    }
+}

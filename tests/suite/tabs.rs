@@ -1,0 +1,314 @@
+//! The UI around the agents: tabs, dialogs, sizes, colours, and coming and going.
+
+use rustix::process::Signal;
+use vt100::Color;
+
+use crate::support::{Screen, Viewer, World, until, until_equal};
+
+#[test]
+fn with_no_agent_installed_enter_opens_a_shell_in_a_completed_folder() {
+    let world = World::new();
+    world.write("myapp/Services/api/file", "");
+    let screen = world.open(80, 24);
+    screen.see("not installed");
+    screen.send("\t/nowhere\r");
+    screen.see("cannot work in ~/myapp/nowhere");
+    screen.send(format!("{}se\t\x1b[B\r\r", "\x7f".repeat(7)));
+    screen.send("echo in $PWD\r");
+    screen.see(&format!("in {}/Services/api", world.project.display()));
+    screen.see("w1-api");
+    screen.send("cd ..\r");
+    screen.see(" ~/myapp/Services ");
+}
+
+#[test]
+fn tabs_are_switched_renamed_moved_and_closed_and_a_second_ui_follows() {
+    let world = World::new();
+    let (screen, other) = (world.open(150, 30), world.open(100, 30));
+    screen.see("─ Run ─");
+    let probes = ["one", "two", "three"].map(|name| world.probe(name));
+    probes.iter().for_each(|probe| probe.print(format!("I am {}", probe.id)));
+    let shows = |index: usize| screen.see(&format!("I am {}", probes[index].id));
+    shows(0);
+    for (keys, index) in
+        [("\x1b3", 2), ("\x1dn", 0), ("\x1dp", 2), ("\x1d2", 1), ("\x1dl", 2), ("\x1d one\r", 0), ("\x1dw\x1b[B\r", 1)]
+    {
+        screen.send(keys);
+        shows(index);
+    }
+    screen.command(",renamed 你\r");
+    screen.command("<");
+    other.see("1 ■ renamed 你 ○  2 ■ one ○  3 ■ three");
+    screen.click(screen.see("three"));
+    shows(2);
+    screen.command("x");
+    screen.see("three is still running");
+    screen.send("n");
+    screen.see_no("still running");
+    screen.command("xy");
+    other.see_no("three");
+    shows(0);
+    assert_eq!(world.listed("name"), ["renamed 你", "one"]);
+    assert_eq!([probes[0].typed(), probes[1].typed()], ["", ""]);
+}
+
+#[test]
+fn an_agent_that_exits_keeps_its_screen_and_can_be_restarted_or_closed() {
+    let world = World::new();
+    world.configure("[agents.brief]\ncommand = ['sh', '-c', 'echo run >> ~/runs; echo \"first row $OWN\"; read line; echo last words; exit 3']");
+    world.spawn(&["-m", "brief", "--env", "OWN=kept"]);
+    let screen = world.open(80, 24);
+    screen.see("first row kept");
+    screen.send("\r");
+    screen.see("exited 3");
+    screen.see("last words");
+    screen.send("xr\x1b[200~pasted\x1b[201~");
+    screen.click(screen.see("restart"));
+    screen.see_no("last words");
+    screen.see("first row kept");
+    assert_eq!(world.read("runs"), "run\nrun\n");
+    screen.see_no("exited");
+    screen.send("\r");
+    screen.see("exited 3");
+    screen.command("x");
+    screen.see("No agents are running.");
+}
+
+#[test]
+fn the_terminal_is_restored_and_agents_live_on_however_the_ui_ends() {
+    let world = World::new();
+    let probe = world.probe("one");
+    for signal in [None, Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT), Some(Signal::QUIT)] {
+        let script = format!(
+            "stty -g > ~/before; '{}'; echo ended $?; stty -g > ~/after; echo done; cat",
+            env!("CARGO_BIN_EXE_codeman")
+        );
+        let screen = Screen::start(&world, &["sh", "-c", &script], Viewer::default(), 80, 24);
+        screen.see("probe");
+        match signal {
+            Some(signal) => {
+                let pid = world.running(env!("CARGO_BIN_EXE_codeman"))[0].as_u32() as i32;
+                rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), signal).unwrap();
+            }
+            None => screen.command("d"),
+        }
+        screen.see("ended 0\ndone");
+        assert_eq!(world.read("before"), world.read("after"));
+        let state = screen.state();
+        let modes = state.screen();
+        assert!(!modes.alternate_screen() && !modes.hide_cursor() && !modes.bracketed_paste());
+        assert_eq!(modes.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+    }
+    let screen = world.open(80, 24);
+    screen.see("probe");
+    drop(screen);
+    until_equal(|| world.tmux(&["list-clients"]), "");
+    assert_eq!((world.listed("status"), probe.typed()), (vec!["idle".into()], String::new()));
+}
+
+#[test]
+fn the_ui_ends_when_its_terminal_goes_away_without_a_signal() {
+    let world = World::new();
+    world.probe("one");
+    let pair = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+    let tty = rustix::fs::open(pair.master.tty_name().unwrap(), flags, rustix::fs::Mode::empty()).unwrap();
+    let mut ui =
+        world.command(env!("CARGO_BIN_EXE_codeman")).stdin(tty.try_clone().unwrap()).stdout(tty).spawn().unwrap();
+    until_equal(|| world.tmux(&["list-clients"]).lines().count(), 2);
+    drop(pair);
+    until("the UI to end", || ui.try_wait().unwrap(), Option::is_some);
+    assert!(ui.wait().unwrap().success());
+}
+
+#[test]
+fn the_ui_recovers_from_the_loss_of_its_tmux_clients_and_reports_that_of_the_server() {
+    let world = World::new();
+    let probe = world.probe("one");
+    let screen = world.open(80, 24);
+    let clients = || {
+        world
+            .tmux(&["list-clients", "-F", "#{client_pid}"])
+            .lines()
+            .map(|pid| pid.parse().unwrap())
+            .collect::<Vec<i32>>()
+    };
+    let first = until("two clients", clients, |clients| clients.len() == 2);
+    for &pid in &first {
+        rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
+    }
+    until("two new clients", clients, |clients| clients.len() == 2 && !clients.iter().any(|pid| first.contains(pid)));
+    probe.print("still here");
+    screen.see("still here");
+    screen.send("k");
+    probe.await_typed("k");
+    world.tmux(&["kill-server"]);
+    screen.see("the tmux server ended");
+    screen.send("\r");
+    screen.command("c");
+    screen.see("w1-myapp");
+}
+
+#[test]
+fn every_view_survives_every_size_and_the_side_pane_docks_from_140_columns() {
+    let world = World::new();
+    let (probe, _second) = (world.probe("one"), world.probe("two"));
+    let screen = world.open(140, 30);
+    assert_eq!(screen.see("probe"), (35, 2));
+    screen.see("Past Sessions");
+    screen.resize(139, 30);
+    screen.see_no("Past Sessions");
+    screen.command("w");
+    screen.see("Past Sessions");
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (keys, title) in [
+        ("w", "Sessions"),
+        ("r", "Run"),
+        ("ra", "Add an endpoint"),
+        ("?", "Help"),
+        (" ", "Tabs and actions"),
+        (",", "Rename"),
+        ("x", "Close the tab?"),
+        ("[", " copy "),
+        ("v", "two"),
+    ] {
+        screen.command(keys);
+        for (columns, rows) in [(1, 1), (20, 5), (400, 120), (rng.u16(2..60), rng.u16(2..20)), (21, 6), (40, 12)] {
+            let before = screen.received().matches("\x1b[2J").count();
+            screen.resize(columns.max(2), rows);
+            until("a redraw", || screen.received().matches("\x1b[2J").count(), |count| *count > before);
+        }
+        screen.see(title);
+        screen.command("1");
+    }
+    screen.resize(10, 3);
+    screen.see("Window too");
+    assert!(world.format(&probe.id, "#{pane_width}").parse::<u16>().unwrap() >= 20);
+    assert_eq!(probe.typed(), "");
+}
+
+#[test]
+fn a_hundred_tabs_can_all_be_reached_and_the_next_ui_opens_where_this_one_was() {
+    let world = World::new();
+    (0..100).for_each(|_| drop(world.spawn(&["-m", "probe", "--no-ready"])));
+    let mut screen = world.open(150, 30);
+    screen.see("1-19 of 100");
+    assert!(screen.rows()[0].contains("1 ■ w1-myapp") && screen.rows()[0].contains('›'));
+    screen.command("p");
+    until("the last page", || screen.rows().remove(0), |bar| bar.contains("100 ■ w100-myapp") && bar.contains('‹'));
+    screen.command(" w57\r");
+    screen.command("d");
+    assert_eq!(screen.exit_code(), 0);
+    world.open(40, 12).see("57 ■ w57-myapp");
+}
+
+#[test]
+fn keys_can_be_rebound() {
+    let world = World::new();
+    world.configure("[keys]\nprefix = 'ctrl+a'\ntab_1 = []\nhelp = 'f1'");
+    let probe = world.probe("one");
+    let screen = world.open(80, 24);
+    screen.send("\x1d\x1b1\x01\x01\x1bOP");
+    screen.see("Press Ctrl+A, then a key");
+    probe.await_typed("\x1d\x1b1\x01");
+}
+
+#[test]
+fn colours_suit_the_terminal() {
+    let mut world = World::new();
+    world.probe("one").print("\x1b[38;2;1;2;3magent");
+    // The foregrounds and backgrounds of the UI's own cells, and the colour of the agent's text.
+    let colors = |world: &World, colors| {
+        let screen = world.open_on(Viewer { colors, ..Viewer::default() }, 150, 30);
+        screen.command("?");
+        screen.see("Open the Run menu");
+        let state = screen.state();
+        let cell = |y, x| state.screen().cell(y, x).unwrap();
+        let own = (0..30).flat_map(|y| (0..150).map(move |x| (y, x))).filter(|&(y, _)| y != 2).map(|(y, x)| cell(y, x));
+        (own.map(|cell| (cell.fgcolor(), cell.bgcolor())).collect::<Vec<_>>(), cell(2, 34).fgcolor())
+    };
+    let brightness = |color| {
+        if let Color::Rgb(red, green, blue) = color {
+            Some(u16::from(red) + u16::from(green) + u16::from(blue))
+        } else {
+            None
+        }
+    };
+    let (light, agent) = colors(&world, Some(("0000/0000/0000", "ffff/ffff/ffff")));
+    assert!(
+        light.iter().filter(|(_, bg)| *bg == Color::Default).filter_map(|(fg, _)| brightness(*fg)).all(|fg| fg < 600)
+    );
+    assert!(brightness(light[140].1).unwrap() > 650 && agent == Color::Rgb(1, 2, 3));
+    let (dark, _) = colors(&world, Some(("ffff/ffff/ffff", "0000/0000/0000")));
+    assert!(brightness(dark[140].1).unwrap() < 100);
+
+    world.env.remove("COLORTERM");
+    let (indexed, agent) = colors(&world, None);
+    assert!(indexed.iter().all(|(fg, bg)| brightness(*fg).or(brightness(*bg)).is_none()) && agent == Color::Idx(16));
+    world.set("NO_COLOR", "1");
+    assert!(colors(&world, None).0.iter().all(|both| *both == (Color::Default, Color::Default)));
+}
+
+#[test]
+fn a_split_shows_each_tab_live_and_keys_go_to_the_focused_one() {
+    let world = World::new();
+    let probes = ["one", "two", "three", "four", "five"].map(|name| world.probe(name));
+    let mut screen = world.open(130, 30);
+    screen.send("a\x1dvtwo\rb\x1dvthree\rc\x1dvfour\rd\x1dv");
+    screen.see("four tabs at most");
+    probes.iter().for_each(|probe| probe.print(format!("I am {}", probe.id)));
+    let places: Vec<_> = probes[..4].iter().map(|probe| screen.see(&format!("I am {}", probe.id))).collect();
+    assert_eq!(places, [(1, 4), (66, 4), (1, 18), (66, 18)]);
+    screen.send("\x1doe");
+    screen.click(places[2]);
+    screen.send("f\x1dz");
+    until_equal(|| world.format(&probes[2].id, "#{pane_width}x#{pane_height}"), "130x28");
+    screen.send("\x1dz\x1dV\x1dd");
+    screen.exit_code();
+    for (probe, typed) in probes.iter().zip(["ae", "b", "cf", "d"]) {
+        probe.await_typed(typed);
+    }
+    let screen = world.open(130, 30);
+    assert_eq!([0, 1, 3].map(|index| screen.see(&format!("I am {}", probes[index].id)).0), [1, 44, 88]);
+}
+
+#[test]
+fn the_viewer_used_last_sees_the_whole_pane() {
+    let world = World::new();
+    let probe = world.probe("one");
+    let viewers = [(world.open(88, 71), "88x69"), (world.open(189, 62), "155x60")];
+    until_equal(|| world.tmux(&["list-clients"]).lines().count(), 4);
+    for (screen, size) in viewers.iter().cycle().take(4) {
+        screen.send("k");
+        until_equal(|| world.format(&probe.id, "#{pane_width}x#{pane_height}"), *size);
+        probe.print(format!("\x1b[2J\x1b[999;999H\x1b[9Dat {size}"));
+        screen.see(&format!("at {size}"));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_idle_ui_is_never_woken() {
+    let world = World::new();
+    let probes = ["one", "two"].map(|name| world.probe(name));
+    let screen = world.open(150, 30);
+    screen.see("probe");
+    let status = format!("/proc/{}/status", world.running(env!("CARGO_BIN_EXE_codeman"))[0]);
+    let wakeups = || {
+        std::fs::read_to_string(&status)
+            .unwrap()
+            .lines()
+            .filter(|line| line.contains("ctxt_switches"))
+            .collect::<String>()
+    };
+    // A tick of any period up to two seconds would keep this from ever being true.
+    let mut last_change = (wakeups(), std::time::Instant::now());
+    let quiet_for = || {
+        if wakeups() != last_change.0 {
+            last_change = (wakeups(), std::time::Instant::now());
+        }
+        probes[1].print(".");
+        last_change.1.elapsed().as_secs()
+    };
+    until("two seconds without a wake-up, while a hidden tab prints", quiet_for, |seconds| *seconds >= 2);
+}
