@@ -12,6 +12,11 @@ const ASK_DELAY: Duration = Duration::from_millis(2);
 /// After this long the question is taken to be lost, and asked again.
 const ASK_AGAIN: Duration = Duration::from_secs(1);
 
+/// On a slow link a frame is cut to what the link carries in this time, so that the effect of a key never waits long.
+const SLICE: Duration = Duration::from_millis(70);
+/// A link that carries this much in one slice counts as fast.
+const FAST: u64 = 16_000;
+
 const MIN_GAP: Duration = Duration::from_millis(8);
 const MAX_GAP: Duration = Duration::from_millis(100);
 /// Output that nobody is steering gets this many bytes a second after the first burst; none of it can be read anyway.
@@ -25,6 +30,10 @@ pub struct Pacer {
     confirmed: u64,
     /// What had been sent when we last asked, and when that was.
     asked: Option<(u64, Instant)>,
+    /// The quickest answer so far, which is the link's delay without any queue.
+    round_trip: Duration,
+    /// Bytes per slice, going by each of the last few answers.
+    slices: [u64; 3],
     last_frame: Instant,
     allowance: f64,
     steered: bool,
@@ -38,6 +47,8 @@ impl Pacer {
             sent: 0,
             confirmed: 0,
             asked: Some((0, now)),
+            round_trip: Duration::MAX,
+            slices: [0; 3],
             last_frame: now,
             allowance: BURST,
             steered: true,
@@ -78,9 +89,23 @@ impl Pacer {
         self.asked = Some((self.asked.map_or(self.sent, |(sent, _)| sent), now));
     }
 
-    pub fn answered(&mut self) {
+    pub fn answered(&mut self, now: Instant) {
         self.answers = true;
-        self.confirmed = self.asked.take().map_or(self.confirmed, |(sent, _)| sent);
+        let Some((sent, when)) = self.asked.take() else { return };
+        let delay = now.duration_since(when);
+        self.round_trip = self.round_trip.min(delay);
+        if sent > self.confirmed {
+            let passage = (delay - self.round_trip).max(Duration::from_micros(100));
+            self.slices.rotate_right(1);
+            self.slices[0] = ((sent - self.confirmed) as f64 * SLICE.div_duration_f64(passage)) as u64;
+        }
+        self.confirmed = sent;
+    }
+
+    /// How many bytes the next frame should keep to, on a link that has been slow for each of the last answers.
+    pub fn budget(&self) -> Option<usize> {
+        let slice = self.slices.into_iter().max().filter(|slice| (1..FAST).contains(slice))?;
+        Some(slice.max(WINDOW).saturating_sub(self.sent - self.confirmed) as usize)
     }
 
     pub fn awaits_answer(&self) -> bool {
@@ -96,15 +121,29 @@ mod tests {
     fn a_large_frame_waits_for_the_one_before_and_an_echo_does_not() {
         let now = Instant::now();
         let mut pacer = Pacer::new(now);
-        pacer.answered();
+        pacer.answered(now);
         pacer.frame_sent(5000, now);
         pacer.steered();
         assert_eq!((pacer.next_frame(false), pacer.next_frame(true)), (None, Some(now)));
         assert_eq!(pacer.next_question(), Some(now + ASK_DELAY));
         pacer.question_sent(now);
         assert_eq!(pacer.next_question(), Some(now + ASK_AGAIN));
-        pacer.answered();
+        pacer.answered(now);
         assert_eq!((pacer.next_frame(false), pacer.next_question()), (Some(now), None));
+    }
+
+    #[test]
+    fn frames_are_cut_on_a_narrow_link_and_not_on_a_long_one() {
+        let budget = |round_trip: u64, passage: u64| {
+            let (start, after) = (Instant::now(), Duration::from_millis);
+            let mut pacer = Pacer::new(start);
+            pacer.answered(start + after(round_trip));
+            pacer.frame_sent(8000, start);
+            pacer.question_sent(start);
+            pacer.answered(start + after(round_trip + passage));
+            pacer.budget()
+        };
+        assert_eq!([budget(1, 250), budget(300, 5)], [Some(2240), None]);
     }
 
     #[test]

@@ -93,11 +93,17 @@ impl Viewer {
 
     pub fn paint(&mut self, frame: &mut Frame, panes: &[Rect]) {
         let before = self.tty.unsent.len();
+        self.painter.budget = self.pacer.budget();
         self.painter.paint(frame, panes, &mut self.tty.unsent);
         if self.tty.unsent.len() > before {
             self.pacer.frame_sent(self.tty.unsent.len() - before, Instant::now());
             self.tty.flush();
         }
+    }
+
+    /// The last frame was cut short, and painting it again will send more of it.
+    pub fn is_unfinished(&self) -> bool {
+        self.painter.is_unfinished()
     }
 
     pub fn repaint_all(&mut self) {
@@ -141,7 +147,7 @@ impl Viewer {
             Report::ShadeChanged => self.send(&color_queries()),
             Report::NarrowEmoji => self.painter.abilities.narrow_emoji = true,
             Report::Clipboard => self.has_clipboard = true,
-            Report::CaughtUp => self.pacer.answered(),
+            Report::CaughtUp => self.pacer.answered(Instant::now()),
             Report::Mode(69) => {
                 self.painter.abilities.margins = true;
                 self.send("\x1b[?69h");

@@ -53,14 +53,14 @@ impl<Tag> Control<Tag> {
         let mut command =
             server.client(&["-C", "new-session", "-AE", "-f", "ignore-size,pause-after=1", "-n", HUB, "-s", HUB]);
         let (reader, writer) = io::pipe()?;
-        let drainer = drain_after_us(reader.try_clone()?)?;
-        command.args(["/bin/sh", "-c", "read _"]).stdin(Stdio::piped()).stdout(writer).stderr(Stdio::null());
+        // The client holds the reading end too, so that its first lines have somewhere to go even if we die now.
+        command.args(["/bin/sh", "-c", "read _"]).stdin(Stdio::piped()).stdout(writer).stderr(reader.try_clone()?);
         let mut child = tokio::process::Command::from(command).spawn()?;
         Ok(Self {
             server: server.clone(),
             stdin: child.stdin.take().ok_or(Error::NoServer)?,
             child,
-            drainer,
+            drainer: drain_after_us(reader.try_clone()?)?,
             stdout: Receiver::from_owned_fd(reader.into())?,
             connecting: Some(lock),
             unsent: Vec::new(),

@@ -90,7 +90,7 @@ impl Script {
             .collect();
         let words = ["new-session", "-d", "-n", "agent", "-s", new.id].map(str::as_bytes);
         self.command(["set", "-g", "history-limit", &new.history_lines.to_string()])
-            .command(["if-shell", "-F", "#{@sized}", "", "set -g default-size 120x40"])
+            .command(["if-shell", "-F", "#{@sized}", "", "set -g default-size 100x40"])
             .command(words.into_iter().chain(variables.iter().map(Vec::as_slice)).chain(wrapped(new.argv)))
     }
 

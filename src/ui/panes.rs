@@ -21,6 +21,9 @@ const REST: Duration = Duration::from_secs(2);
 /// In a flood, tmux is stopped once it has drawn this much in one period. It then skips ahead instead of drawing.
 const FLOOD_BYTES: usize = 16 * 1024;
 const FLOOD_PERIOD: Duration = Duration::from_millis(20);
+/// Once it has gone on for this many periods nobody is reading along, and the stops get longer.
+const LONG_FLOOD: u32 = 4;
+const LONG_STOP: Duration = Duration::from_millis(50);
 /// Output this large comes in pieces, and a picture of half of it would be paid for twice on the link.
 const LARGE: usize = 1024;
 const SETTLE: Duration = Duration::from_millis(1);
@@ -42,7 +45,10 @@ pub struct Pane {
     period: (Instant, usize),
     /// The periods with output since the pane was last shown or at rest.
     bursts: u32,
-    is_stopped: bool,
+    /// While tmux is stopped, when to let it go on.
+    stopped_until: Option<Instant>,
+    /// The periods in a row in which it was stopped, with no key between.
+    stops: u32,
     has_focus: bool,
 }
 
@@ -66,7 +72,16 @@ impl Pane {
         !self.is_live() || self.attachment.as_ref().is_some_and(Attachment::has_unsent)
     }
 
+    fn resume(&mut self, now: Instant) {
+        if let (Some(_), Some(attachment)) = (self.stopped_until.take(), &mut self.attachment) {
+            attachment.set_flowing(true);
+            self.period = (now, 0);
+        }
+    }
+
     pub fn write(&mut self, bytes: &[u8]) {
+        self.stops = 0;
+        self.stopped_until = self.stopped_until.map(|_| self.period.0 + FLOOD_PERIOD);
         match &mut self.attachment {
             Some(attachment) => attachment.write(bytes),
             None => self.typed.extend(bytes),
@@ -144,14 +159,18 @@ impl Pane {
         let (since, before, _) = self.unpainted.unwrap_or((now, 0, now));
         self.unpainted = Some((since, before + bytes.len(), now));
         if now > self.period.0 + FLOOD_PERIOD || self.period.1 == 0 {
+            if self.period.1 > 0 && self.stopped_until.is_none() {
+                self.stops = 0;
+            }
             let goes_on = self.hidden_since.is_some() && now < self.period.0 + REST;
             (self.period, self.bursts) = ((now, 0), if goes_on { self.bursts + 1 } else { 0 });
         }
         self.period.1 += bytes.len();
         let Some(attachment) = &mut self.attachment else { return effects };
-        if self.period.1 > FLOOD_BYTES && !self.is_stopped && !self.emulator.modes().mid_frame {
+        if self.period.1 > FLOOD_BYTES && self.stopped_until.is_none() && !self.emulator.modes().mid_frame {
             attachment.set_flowing(false);
-            self.is_stopped = true;
+            self.stops += 1;
+            self.stopped_until = Some(self.period.0 + if self.stops > LONG_FLOOD { LONG_STOP } else { FLOOD_PERIOD });
         }
         effects.retain(|effect| {
             let Effect::Ask(query) = effect else { return true };
@@ -220,7 +239,8 @@ impl Panes {
             unpainted: Some((now, 0, now)),
             period: (now, 0),
             bursts: 0,
-            is_stopped: false,
+            stopped_until: None,
+            stops: 0,
             has_focus: true,
         }));
         // One that was hidden a moment ago may still hold keys on their way.
@@ -233,14 +253,14 @@ impl Panes {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.all.iter().filter(|pane| pane.is_stopped).map(|pane| pane.period.0 + FLOOD_PERIOD).min()
+        self.all.iter().filter_map(|pane| pane.stopped_until).min()
     }
 
     pub fn tick(&mut self, now: Instant) {
-        for pane in self.all.iter_mut().filter(|pane| pane.is_stopped && now >= pane.period.0 + FLOOD_PERIOD) {
-            (pane.is_stopped, pane.period) = (false, (now, 0));
-            pane.attachment.iter_mut().for_each(|attachment| attachment.set_flowing(true));
-        }
+        self.all
+            .iter_mut()
+            .filter(|pane| pane.stopped_until.is_some_and(|until| until <= now))
+            .for_each(|pane| pane.resume(now));
     }
 
     pub fn poll(&mut self, context: &mut Context, palette: &Palette) -> Poll<PaneEvent> {

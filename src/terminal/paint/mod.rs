@@ -28,6 +28,10 @@ pub struct Abilities {
 #[derive(Default)]
 pub struct Painter {
     pub abilities: Abilities,
+    /// Past this many bytes, the rest of a frame is left for the next. The rows at the cursor always go.
+    pub budget: Option<usize>,
+    /// The rows that were left, in the order in which they are due.
+    left: Vec<usize>,
     /// What the terminal shows now.
     shown: Frame,
     writer: Writer,
@@ -44,9 +48,16 @@ impl Painter {
         self.shown = Frame::default();
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        !self.left.is_empty()
+    }
+
     /// Appends what turns the screen into `frame`. Rows that moved within one of `panes` are scrolled there.
     pub fn paint(&mut self, frame: &mut Frame, panes: &[Rect], out: &mut Vec<u8>) {
         let mut rows = frame.take_touched();
+        if self.is_unfinished() {
+            rows = (0..frame.height()).collect();
+        }
         self.writer.start(self.abilities, frame.width());
         if (self.shown.width(), self.shown.height()) != (frame.width(), frame.height()) {
             self.shown = Frame::new(frame.width() as u16, frame.height() as u16);
@@ -64,9 +75,7 @@ impl Painter {
                 }
             }
         }
-        for y in rows {
-            paint_row(&mut self.writer, y, self.shown.row_mut(y), frame.row(y));
-        }
+        self.paint_rows(rows, frame);
         self.writer.end_link();
 
         let synchronize = is_large && self.abilities.synchronized;
@@ -83,6 +92,22 @@ impl Painter {
         out.append(&mut self.writer.out);
         if synchronize {
             out.extend(b"\x1b[?2026l");
+        }
+    }
+
+    fn paint_rows(&mut self, mut rows: Vec<usize>, frame: &Frame) {
+        let at_cursor = |y: usize| frame.cursor.is_some_and(|cursor| (y..y + 3).contains(&cursor.at.y.into()));
+        let resume = self.left.first().copied().unwrap_or(0);
+        if self.budget.is_some() {
+            rows.sort_by_key(|&y| (!at_cursor(y), y < resume, y));
+        }
+        self.left.clear();
+        for y in rows {
+            if at_cursor(y) || self.budget.is_none_or(|budget| self.writer.out.len() < budget) {
+                paint_row(&mut self.writer, y, self.shown.row_mut(y), frame.row(y));
+            } else if self.shown.row(y) != frame.row(y) {
+                self.left.push(y);
+            }
         }
     }
 

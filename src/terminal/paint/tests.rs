@@ -179,11 +179,15 @@ fn any_sequence_of_frames_ends_in_the_right_screen() {
                 .bool()
                 .then(|| Cursor { at: Position::new(rng.u16(..width), rng.u16(..height)), shape: rng.u8(..7) });
             let mut out = Vec::new();
+            painter.budget = (rng.u8(..4) == 0).then(|| rng.usize(1..300));
             painter.paint(&mut frame, &[pane], &mut out);
+            while painter.is_unfinished() && rng.u8(..8) > 0 {
+                painter.paint(&mut frame, &[pane], &mut out);
+            }
             vte::Parser::new().advance(&mut model, &out);
             other.process(&out);
             scrolls[usize::from(margins)] += usize::from(out.contains(&b'S') || out.contains(&b'T'));
-            for y in 0..frame.height() {
+            for y in (0..frame.height()).filter(|_| !painter.is_unfinished()) {
                 assert_eq!(model.rows[y], frame.row(y), "round {round}, row {y}: {:?}", String::from_utf8_lossy(&out));
                 if !margins {
                     assert_eq!(

@@ -24,11 +24,12 @@ impl App {
     /// Paints if something changed and the time is right. Otherwise says when to try again, if a time will help.
     pub(super) fn present(&mut self) -> Option<Instant> {
         let news = || self.panes.shown().filter(|pane| pane.has_news());
-        if !self.link.listing.has_any || (!self.is_dirty && news().next().is_none()) {
+        let has_news = self.is_dirty || news().next().is_some();
+        if !self.link.listing.has_any || !(has_news || self.viewer.is_unfinished()) {
             return None;
         }
         let rows: usize = news().map(|pane| pane.emulator.changed().iter().filter(|&&changed| changed).count()).sum();
-        let allowed = self.viewer.next_frame(rows <= FEW_ROWS)?;
+        let allowed = self.viewer.next_frame(has_news && rows <= FEW_ROWS)?;
         let due = news().filter_map(|pane| pane.busy_until()).fold(allowed, Instant::max);
         if due > Instant::now() {
             return Some(due);
