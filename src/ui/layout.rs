@@ -32,7 +32,7 @@ impl Layout {
             return Self { screen, ..Self::default() };
         }
         let is_docked = wants_side && size.width >= DOCK_WIDTH;
-        let side = Rect::new(0, 1, SIDE_WIDTH.min(size.width), size.height - 2);
+        let side = Rect::new(0, 1, if size.width < SIDE_WIDTH + 12 { size.width } else { SIDE_WIDTH }, size.height - 2);
         let left = if is_docked { side.width } else { 0 };
         let body = Rect { x: left, width: size.width - left, ..side };
         let (tab_bar, status_line) = (Rect { height: 1, ..screen }, Rect { y: size.height - 1, height: 1, ..screen });
@@ -50,7 +50,8 @@ impl Layout {
             if width <= self.body.width { self.body } else { Rect { x: 0, width: self.screen.width, ..self.body } };
         // On a small screen the tab bar's row is better spent on the dialog.
         let room = if height > room.height { Rect { y: 0, height: room.height + 1, ..room } } else { room };
-        let (width, height) = (width.min(room.width), height.min(room.height));
+        // A sliver of the agent on either side would only be clutter.
+        let (width, height) = (if width + 6 > room.width { room.width } else { width }, height.min(room.height));
         Rect::new(room.x + (room.width - width) / 2, room.y + (room.height - height) * 2 / 5, width, height)
     }
 }

@@ -42,7 +42,7 @@ fn lines(scene: &Scene, width: u16) -> Vec<(Line<'static>, Option<Action>)> {
     let mut lines: Vec<_> =
         text(&format!("Press {prefix}, then a key. Press it twice to send it. Every other key is the agent's."))
             .collect();
-    let key_width = if width < 50 { 10 } else { 16 };
+    let key_width = if width < 50 { 12 } else { 16 };
     for (title, entries) in GROUPS {
         lines.extend(heading(title));
         for entry in entries.iter().filter(|entry| !matches!(entry.action, Action::Tab(1..))) {
@@ -50,10 +50,11 @@ fn lines(scene: &Scene, width: u16) -> Vec<(Line<'static>, Option<Action>)> {
             if entry.action == Action::Tab(0) {
                 (key, title) = (key + "…9", "Go to that tab");
             }
-            lines.push((
-                Line::from(vec![Span::styled(format!("{key:key_width$} "), theme.accent()), Span::raw(title)]),
-                Some(entry.action),
-            ));
+            let keys = [key].into_iter().chain(std::iter::repeat(String::new()));
+            for (key, mut line) in keys.zip(wrapped(title, width.saturating_sub(key_width as u16 + 1), Style::new())) {
+                line.spans.insert(0, Span::styled(format!("{key:key_width$} "), theme.accent()));
+                lines.push((line, Some(entry.action)));
+            }
         }
     }
     lines.extend(heading("Marks"));

@@ -228,7 +228,11 @@ impl Form {
             let (row, is_chosen) = (row_of(area, item - start), item == field.chosen);
             canvas
                 .line(row, if is_chosen { Span::styled("●", theme.accent()) } else { Span::styled("○", theme.line()) });
-            canvas.line(inset_left(row, 2), option.clone());
+            // The note at an option's end is left out where it would be cut.
+            let free = usize::from(row.width).saturating_sub(if room < count { 8 } else { 2 });
+            let kept = if option.width() > free { option.spans.len().max(2) - 1 } else { option.spans.len() };
+            canvas
+                .line(inset_left(row, 2), Line::from_iter(option.spans.iter().take(kept).cloned()).style(option.style));
             canvas.on_click(row, Target::Item(index, item));
             if is_chosen && index == self.focus {
                 canvas.buffer.set_style(Rect { width, ..row }, theme.selected());
