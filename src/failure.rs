@@ -35,7 +35,9 @@ impl Failure {
 
     fn caused_by(error: &dyn Error, next: impl AsRef<str>) -> Self {
         let chain = std::iter::successors(Some(error), |&error| error.source());
-        Self::new(chain.map(|error| error.to_string()).collect::<Vec<_>>().join(": "), next)
+        // The system's number for an error adds nothing to its words.
+        let words = |text: String| text.split(" (os error ").next().unwrap_or_default().to_owned();
+        Self::new(chain.map(|error| words(error.to_string())).collect::<Vec<_>>().join(": "), next)
     }
 }
 
@@ -104,7 +106,9 @@ impl From<endpoint::Error> for Failure {
     fn from(error: endpoint::Error) -> Self {
         use endpoint::Error::*;
         let next = match &error {
-            KeyUnset(name) => format!("Export {name} before starting codeman, or type the key in the Run menu."),
+            KeyUnset(name) => format!(
+                "Export {name} before starting codeman, or type the key in the Run menu. Tabs do not inherit it; api_key_command works from anywhere."
+            ),
             KeyCommand(_) => {
                 "Run the command yourself to see why; it has to print the key without asking anything.".into()
             }
@@ -142,8 +146,27 @@ impl From<session::Error> for Failure {
             Unknown(_) => "`codeman agent ls` lists the sessions.".into(),
             Ambiguous { .. } => "Give one of those ids.".into(),
             IsCaller(_) => "Run the command from another tab or shell.".into(),
+            Gone(_) | Dead { .. } => "Open `codeman` to see its last screen, or spawn another.".into(),
+            Blocked { .. } | InDialog { .. } => {
+                "Open `codeman` and answer it in its tab; nothing is answered for you.".into()
+            }
+            TimedOut { .. } => "It is still running. Wait again, or give a longer --timeout.".into(),
+            Busy { .. } => "Give a longer --timeout, or interrupt it first.".into(),
+            HasDraft(_) | DialogChanged(_) | NotTaken { .. } => "Look at its tab in `codeman`.".into(),
+            TurnFailed { .. } => "Check its endpoint or its sign-in, and send the text again.".into(),
         };
-        let is_refusal = matches!(error, VariableRefused { .. } | VariableTaken(_) | Unsupported { .. } | IsCaller(_));
-        Self::caused_by(&error, next).with_code(if is_refusal { Code::Refused } else { Code::Error })
+        let code = match error {
+            VariableRefused { .. }
+            | VariableTaken(_)
+            | Unsupported { .. }
+            | IsCaller(_)
+            | InDialog { .. }
+            | HasDraft(_)
+            | DialogChanged(_) => Code::Refused,
+            Blocked { .. } | TimedOut { .. } | Busy { .. } => Code::TimedOut,
+            Gone(_) | Dead { .. } => Code::Dead,
+            _ => Code::Error,
+        };
+        Self::caused_by(&error, next).with_code(code)
     }
 }

@@ -1,7 +1,7 @@
 //! codeman runs AI coding agents in tabs. Each module uses only those below it:
 //!
 //! - [`cli`] and [`ui`] present, and show errors through [`failure`];
-//! - [`session`] launches, watches and ends sessions;
+//! - [`session`] launches, watches, drives and ends sessions;
 //! - [`agent`] knows the CLIs;
 //! - [`tmux`] talks to tmux;
 //! - [`terminal`] and [`config`] use nothing else of ours.

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 
 pub use locate::{Installed, locate, npm_prefix_is_writable};
 pub use registry::Registry;
-pub use screen::{Reading, read_screen};
+pub use screen::Screen;
 
 pub type Environment = std::collections::BTreeMap<String, OsString>;
 

@@ -33,7 +33,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start, list and end sessions
+    /// Start, list, drive and end sessions
     #[command(subcommand)]
     Agent(agent::Command),
     /// Save and test your own model endpoints

@@ -24,6 +24,10 @@ pub struct Agent {
     pub endpoint: Option<EndpointWiring>,
     pub conversations: Option<Conversations>,
     pub screen: Screen,
+    /// The keys, by tmux's names, that stop a turn. The default is Ctrl+C.
+    pub interrupt: Option<Vec<String>>,
+    /// Keys that take some text out of the composer. They are repeated to remove a prompt that an interrupt put back.
+    pub clear: Vec<String>,
     /// The first rule that matches gives the status.
     pub status: Vec<StatusRule>,
 }
@@ -101,6 +105,13 @@ pub struct Screen {
     pub newline: Option<String>,
     /// Finds the current model, as its first group, in the last row.
     pub model: Option<Pattern>,
+    /// Match the last row while its approvals are off, and while they are on.
+    pub approvals_off: Option<Pattern>,
+    pub approvals_on: Option<Pattern>,
+    /// Finds what is typed in the composer, as its first group, in the whole screen.
+    pub composer: Option<Pattern>,
+    /// Finds the last answer in the same way, for when there is no transcript.
+    pub answer: Option<Pattern>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -111,7 +122,13 @@ pub struct StatusRule {
     pub reason: Option<String>,
     /// How many rows to look at, up from the last one with text.
     pub rows: usize,
+    /// Its first group, if it has one, is what a dialog asks.
     pub screen: Pattern,
+    /// The keys, by tmux's names, that approve such a dialog once and that deny it.
+    #[serde(default)]
+    pub approve: Vec<String>,
+    #[serde(default)]
+    pub deny: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]

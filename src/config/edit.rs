@@ -69,7 +69,7 @@ fn new_entry(document: &mut DocumentMut) -> Item {
     Item::Table(table)
 }
 
-/// Holds a removed table's place until the text is written. No endpoint can have this name.
+/// Holds the place of a removed table or value, and its comments, until the text is written.
 const REMOVED: &str = "-removed-";
 
 fn comments_above(table: &Table) -> Option<(Option<isize>, String)> {
@@ -86,7 +86,21 @@ fn set(table: &mut dyn TableLike, key: &str, text: Option<&str>) {
             *old.decor_mut() = decor;
         }
         (None, Some(text)) => drop(table.insert(key, text.into())),
-        (_, None) => drop(table.remove(key)),
+        (Some(old), None) => {
+            let mut holder = Value::from(REMOVED);
+            *holder.decor_mut() = old.decor().clone();
+            let above = table.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str());
+            if [above, holder.decor().suffix().and_then(|text| text.as_str())]
+                .iter()
+                .flatten()
+                .any(|text| text.contains('#'))
+            {
+                table.get_mut(key).into_iter().for_each(|item| *item = holder.clone().into());
+            } else {
+                table.remove(key);
+            }
+        }
+        (None, None) => {}
     }
 }
 
@@ -96,6 +110,9 @@ fn edit(paths: &Paths, change: impl FnOnce(&Config, &mut DocumentMut) -> Result<
     let mut document = config.text().parse::<DocumentMut>().map_err(|error| config.invalid(0..0, error.message()))?;
     change(&config, &mut document)?;
     let mut text = document.to_string().replace(&format!("[endpoints.{REMOVED}]\n"), "");
+    let held = format!("\"{REMOVED}\"");
+    let comment_only = |line: &str| line.split_once(&held).map_or(line, |(_, comment)| comment.trim_start()).to_owned();
+    text = text.split_inclusive('\n').map(comment_only).collect();
     if config.text().contains("\r\n") {
         text = text.replace("\r\n", "\n").replace('\n', "\r\n");
     }
@@ -131,6 +148,15 @@ mod tests {
         assert_eq!(after(FILE, |paths| remove_endpoint(paths, "a")), "# mine\n\n[ui]\nmouse = false\n# end\n");
         let added = after(FILE, |paths| save(paths, "b", None));
         assert_eq!(added, format!("{FILE}\n[endpoints.b]\nbase_url = \"http://new\"\n"));
+    }
+
+    #[test]
+    fn the_comments_of_a_value_that_is_removed_stay() {
+        let file = "[endpoints.a]\nbase_url = \"http://new\"\n# why\nmodel = 'm'\napi_key_env = 'K' # from vault\n";
+        assert_eq!(
+            after(file, |paths| save(paths, "a", Some("a"))),
+            "[endpoints.a]\nbase_url = \"http://new\"\n# why\n# from vault\n"
+        );
     }
 
     #[test]

@@ -38,6 +38,7 @@ pub enum Error {
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub ui: Ui,
+    pub notify: Notify,
     pub keys: BTreeMap<Spanned<String>, OneOrMany>,
     pub endpoints: BTreeMap<EndpointName, Spanned<Endpoint>>,
     /// Read here so that mistakes get a line number; the registry lays them over the built-in agents.
@@ -63,6 +64,30 @@ impl Default for Ui {
         let history_lines = Spanned::new(0..0, 50_000);
         Self { side_pane: true, mouse: true, colors: Colors::Auto, theme: Shade::Auto, history_lines }
     }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub bell: bool,
+    pub desktop: Desktop,
+    pub command: Option<String>,
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self { bell: true, desktop: Desktop::Auto, command: None }
+    }
+}
+
+/// The sequence that asks the terminal for a desktop notification.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Desktop {
+    Auto,
+    Osc9,
+    Osc777,
+    Off,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

@@ -48,9 +48,18 @@ impl Paths {
 
     /// Waits for a lock that every codeman process shares. Dropping the file releases it.
     pub fn lock(&self, name: &str) -> Result<File, Error> {
+        let file = self.lock_file(name)?;
+        file.lock().map(|()| file).map_err(|source| Error::Write { path: self.lock_path(name), source })
+    }
+
+    /// The file behind a lock, not yet locked.
+    pub fn lock_file(&self, name: &str) -> Result<File, Error> {
         self.create_state()?;
-        let path = self.state.join(format!("{name}.lock"));
-        File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(|source| Error::Write { path, source })
+        File::create(self.lock_path(name)).map_err(|source| Error::Write { path: self.lock_path(name), source })
+    }
+
+    pub fn lock_path(&self, name: &str) -> PathBuf {
+        self.state.join(format!("{name}.lock"))
     }
 
     /// Replaces a file whole or not at all, through any symlink, keeping its permissions.

@@ -27,16 +27,25 @@ impl Instance {
         let endpoint = request.endpoint.as_deref().map(|name| self.config.endpoint(name)).transpose()?;
         let (endpoint_name, endpoint) = endpoint.map(|(name, endpoint)| (name.to_string(), endpoint)).unzip();
         let mut inherited = self.inheritable();
+        let key_was_typed = request.key.is_some();
         let key = match (request.key.take(), endpoint.filter(|_| agent.endpoint.is_some())) {
-            (None, Some(endpoint)) => endpoint::fetch_key(endpoint)?,
+            (None, Some(endpoint)) => match endpoint::fetch_key(endpoint) {
+                Err(unset @ endpoint::Error::KeyUnset(_)) => {
+                    Some(self.callers_key(endpoint_name.as_deref()).ok_or(unset)?)
+                }
+                fetched => fetched?,
+            },
             (typed, _) => typed,
         };
         if let (Some(endpoint), Some(name), None, Some(_)) = (endpoint, &endpoint_name, &request.model, &agent.endpoint)
         {
             request.model = Some(default_model(name, endpoint, key.as_ref())?);
         }
-        if request.resume == Some(Resume::Latest) {
-            request.resume = Some(latest_conversation(agent, &request, &folder, &inherited)?);
+        let store = store_of(agent, &request, &inherited).map(|store| folder.join(store));
+        // Where we can read the CLI's store, the exact conversation; otherwise the CLI's own idea of the latest.
+        if let (Some(Resume::Latest), Some(format), Some(store)) = (&request.resume, agent.conversations, &store) {
+            let none = || Error::NothingToContinue { label: agent.label.clone(), folder: folder.clone() };
+            request.resume = Some(Resume::Id(conversations::latest_in(format, store, &folder).ok_or_else(none)?));
         }
         // A mistake in the request is reported before the slow search for the program.
         plan(&request, Facts { agent, program: "", inherited: Environment::new(), endpoint, key: key.as_ref() })?;
@@ -49,12 +58,29 @@ impl Instance {
             mode: agent.mode.clone(),
             folder,
             endpoint: endpoint_name,
+            key_was_typed,
             model: plan.model,
+            store,
             unattended: plan.unattended,
             argv: plan.argv,
             ..Record::default()
         };
         self.start(request.name, record, &plan.prompt_args, plan.env)
+    }
+
+    /// A tab has no endpoint's key variable. One that runs on this very endpoint may still start workers on it.
+    fn callers_key(&self, endpoint: Option<&str>) -> Option<SecretString> {
+        let caller = super::find(self.sessions().ok()?, &self.caller()?).ok()?;
+        let wiring = self.registry.get(&caller.record.mode).ok()?.endpoint.as_ref()?;
+        if caller.record.endpoint.as_deref() != endpoint || caller.record.key_was_typed {
+            return None;
+        }
+        self.server()
+            .ok()?
+            .run(&Script::new().variable(caller.id(), &wiring.key_env))
+            .ok()?
+            .variable()
+            .map(SecretString::from)
     }
 
     /// Runs a CLI's install command in a tab of its own.
@@ -149,17 +175,9 @@ fn default_model(name: &str, endpoint: &Endpoint, key: Option<&SecretString>) ->
     only.map(|[model]| model).map_err(|known| Error::NoModel { endpoint: name.into(), known })
 }
 
-/// Where we can read the CLI's store, the exact conversation; otherwise the CLI's own idea of the latest.
-fn latest_conversation(
-    agent: &Agent,
-    request: &Request,
-    folder: &Path,
-    inherited: &Environment,
-) -> Result<Resume, Error> {
-    let Some(format) = agent.conversations else { return Ok(Resume::Latest) };
+fn store_of(agent: &Agent, request: &Request, inherited: &Environment) -> Option<PathBuf> {
     let mut env = inherited.clone();
     env.extend(agent.env.set.iter().map(|(name, value)| (name.clone(), value.into())));
     env.extend(request.env.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())));
-    let found = conversations::latest_in(format, folder, &env).map(Resume::Id);
-    found.ok_or_else(|| Error::NothingToContinue { label: agent.label.clone(), folder: folder.into() })
+    conversations::store(agent.conversations?, &env)
 }

@@ -1,7 +1,6 @@
 //! The sessions that exist, in tab order.
 
-use super::{Error, Instance, Record};
-use crate::agent::Reading;
+use super::{Error, Instance, Reading, Record};
 use crate::config::Status;
 use crate::tmux::{self, Exit, Script, SessionInfo};
 
@@ -49,9 +48,9 @@ impl Session {
 
     /// The status with its reason or exit code.
     pub fn describe(&self) -> String {
-        match (self.status(), self.exit_code(), &self.reading.reason) {
+        match (self.status(), self.exit_code(), &self.reading.dialog) {
             (_, Some(code), _) => format!("exited {code}"),
-            (Status::Blocked, _, Some(reason)) => format!("blocked: {reason}"),
+            (Status::Blocked, _, Some(dialog)) => format!("blocked: {}", dialog.reason),
             (status, ..) => status.word().into(),
         }
     }
@@ -83,4 +82,20 @@ pub fn find(mut sessions: Vec<Session>, query: &str) -> Result<Session, Error> {
         query: query.into(),
         ids: all.into_iter().map(|session| session.info.id).collect(),
     })
+}
+
+/// The sessions' indices with each worker after its parent, and how many ancestors each has.
+pub fn family_order(sessions: &[Session]) -> Vec<(usize, usize)> {
+    let index_of = |id: &str| sessions.iter().position(|session| session.id() == id);
+    let parents: Vec<Option<usize>> =
+        sessions.iter().map(|session| index_of(session.record.parent.as_deref()?)).collect();
+    let lineage = |index: usize| {
+        let mut line: Vec<usize> =
+            std::iter::successors(Some(index), |&index| parents[index]).take(sessions.len()).collect();
+        line.reverse();
+        (line, index)
+    };
+    let mut lines: Vec<_> = (0..sessions.len()).map(lineage).collect();
+    lines.sort();
+    lines.into_iter().map(|(line, index)| (index, line.len() - 1)).collect()
 }

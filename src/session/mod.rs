@@ -1,25 +1,32 @@
-//! Launches, watches and ends sessions. A session is one agent in one tmux session, and one tab in the UI.
+//! Launches, watches, drives and ends sessions. A session is one agent in one tmux session, and one tab in the UI.
 
+mod answers;
 mod branch;
+mod drive;
 mod environment;
 mod launch;
 mod list;
 mod plan;
+mod reading;
 mod record;
 mod remove;
 mod request;
+mod transcripts;
 mod watch;
 
 use std::io;
 use std::path::PathBuf;
 
 pub use branch::branch_of;
+pub use drive::MAX_TEXT;
 pub use launch::{Launched, next_name, resolve_folder};
-pub use list::{Session, find};
+pub use list::{Session, family_order, find};
 pub use plan::{Facts, Plan, check_name, plan};
+pub use reading::{Dialog, Reading};
 pub use record::Record;
 pub use request::{Request, Resume};
-pub use watch::Readiness;
+pub use transcripts::Transcripts;
+pub use watch::Watched;
 
 use crate::agent::{self, Registry, endpoint};
 use crate::config::{self, Config, Paths};
@@ -57,6 +64,26 @@ pub enum Error {
     Ambiguous { query: String, ids: Vec<String> },
     #[error("{0} is the session that this command runs in")]
     IsCaller(String),
+    #[error("{0} has been closed")]
+    Gone(String),
+    #[error("{name} has {state}")]
+    Dead { name: String, state: String },
+    #[error("{name} is {state}{}", .question.as_ref().map(|question| format!(" ({question})")).unwrap_or_default())]
+    Blocked { name: String, state: String, question: Option<String> },
+    #[error("time ran out, and {name} is {state}")]
+    TimedOut { name: String, state: String },
+    #[error("nothing was sent: {name} is still {state}")]
+    Busy { name: String, state: String },
+    #[error("nothing was sent: {name} is {state}, and a key could answer that")]
+    InDialog { name: String, state: String },
+    #[error("nothing was sent: {0} has unsent text in its composer, or is showing something else")]
+    HasDraft(String),
+    #[error("nothing was sent: {0} no longer shows that dialog")]
+    DialogChanged(String),
+    #[error("{name} did not {what}")]
+    NotTaken { name: String, what: &'static str },
+    #[error("the turn of {name} failed: {cause}")]
+    TurnFailed { name: String, cause: String },
 }
 
 /// One instance of codeman: its files and the agents that it knows.
@@ -77,9 +104,22 @@ impl Instance {
         Server::find(&self.paths)
     }
 
+    fn refuse_caller(&self, session: &Session) -> Result<(), Error> {
+        if self.caller().as_deref() == Some(session.id()) {
+            Err(Error::IsCaller(session.info.name.clone()))
+        } else {
+            Ok(())
+        }
+    }
+
     /// The session of this instance that we are running in, if any.
     pub fn caller(&self) -> Option<String> {
         let is_ours = std::env::var_os("CODEMAN_SOCKET").is_some_and(|socket| socket == self.paths.socket());
         std::env::var("CODEMAN_SESSION_ID").ok().filter(|_| is_ours)
     }
+}
+
+/// The name of the lock that whoever sends to a session holds.
+fn sender_lock(session: &Session) -> String {
+    format!("send-{}", session.id())
 }

@@ -11,7 +11,11 @@ pub struct Record {
     pub mode: String,
     pub folder: PathBuf,
     pub endpoint: Option<String>,
+    /// The endpoint's key was typed for this one launch.
+    pub key_was_typed: bool,
     pub model: Option<String>,
+    /// Where its CLI keeps conversations.
+    pub store: Option<PathBuf>,
     /// The agent's own approvals are off.
     pub unattended: bool,
     /// Seconds since 1970.

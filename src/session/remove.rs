@@ -13,13 +13,12 @@ const GRACE: Duration = Duration::from_millis(1500);
 
 impl Instance {
     pub fn remove(&self, session: &Session) -> Result<(), Error> {
-        if self.caller().as_deref() == Some(session.id()) {
-            return Err(Error::IsCaller(session.info.name.clone()));
-        }
+        self.refuse_caller(session)?;
         // A dead pane's process id may be someone else's by now.
         let mut tree = session.info.exit.is_none().then(|| Tree::under(Pid::from_u32(session.info.pid))).transpose()?;
         let server = self.server()?;
         server.lock().and_then(|_lock| server.run(&Script::new().kill(session.id()).tidy()))?;
+        let _ = std::fs::remove_file(self.paths.lock_path(&super::sender_lock(session)));
         if let Some(tree) = &mut tree {
             [Signal::Hangup, Signal::Term, Signal::Kill].into_iter().for_each(|signal| tree.signal(signal));
         }

@@ -8,11 +8,11 @@ use rustix::io::{Errno, ioctl_fionbio};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-/// Alternate screen, no cursor, no wrapping; bracketed paste, focus and theme reports; extended keys in both protocols.
-const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[?2031h\x1b[>4;2m\x1b[>5u";
+/// Save the title; alternate screen, no cursor, no wrapping; bracketed paste, focus and theme reports; extended keys in both protocols.
+const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[?2031h\x1b[>4;2m\x1b[>5u";
 /// CAN first, in case we stopped inside a sequence.
 const LEAVE: &str = "\x18\x1b[?2026l\x1b]8;;\x1b\\\x1b[<u\x1b[>4m\x1b[?2031l\x1b[?1004l\x1b[?2004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l\
-    \x1b[?69l\x1b[r\x1b[m\x1b[0 q\x1b[?7h\x1b[?1049l\x1b[?25h";
+    \x1b[?69l\x1b[r\x1b[m\x1b[0 q\x1b[?7h\x1b[?1049l\x1b[?25h\x1b[23;0t";
 
 static ENTERED: AtomicBool = AtomicBool::new(false);
 

@@ -28,6 +28,7 @@ pub struct Viewer {
     pub has_clipboard: bool,
     forced_true_color: Option<bool>,
     tracking: Tracking,
+    title: String,
     buffer: Box<[u8]>,
 }
 
@@ -59,6 +60,7 @@ impl Viewer {
             has_clipboard: false,
             forced_true_color,
             tracking: Tracking::Off,
+            title: String::new(),
             buffer: vec![0; 16 * 1024].into(),
         };
         viewer.send(&format!("{}\x1b[?69$p\x1b[?2026$p\x1b[?u\x1b[c{EMOJI_PROBE}{STATUS_REQUEST}", color_queries()));
@@ -74,6 +76,13 @@ impl Viewer {
     pub fn send(&mut self, sequence: &str) {
         self.tty.unsent.extend_from_slice(sequence.as_bytes());
         self.tty.flush();
+    }
+
+    pub fn set_title(&mut self, title: String) {
+        if title != self.title {
+            self.send(&format!("\x1b]2;{title}\x1b\\"));
+            self.title = title;
+        }
     }
 
     pub fn track_mouse(&mut self, tracking: Tracking) {

@@ -50,6 +50,11 @@ impl Script {
         ])
     }
 
+    /// The history and the screen as plain lines. Read with [`Reply::screen`].
+    pub fn text(self, id: &str) -> Self {
+        self.query(["capture-pane", "-p", "-J", "-S", "-", "-t", &target(id)])
+    }
+
     /// The screen as plain rows. Read with [`Reply::screen`].
     pub fn screen(self, id: &str) -> Self {
         self.query(["capture-pane", "-p", "-t", &target(id)])

@@ -178,7 +178,8 @@ impl Parser {
                 let mut words = line.split(|&byte| byte == b' ');
                 match words.next().unwrap_or_default() {
                     b"%begin" => (self.block, self.block_start) = (Some(line[6..].into()), self.output.len()),
-                    b"%output" | b"%extended-output" => {
+                    // tmux pauses a pane itself when we are a second behind it.
+                    b"%output" | b"%extended-output" | b"%pause" => {
                         return Some(Notice::Output(String::from_utf8_lossy(words.next().unwrap_or_default()).into()));
                     }
                     b"%sessions-changed" | b"%window-renamed" | b"%unlinked-window-renamed" => {

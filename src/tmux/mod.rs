@@ -7,6 +7,7 @@ mod script;
 mod server;
 mod sessions;
 mod settings;
+mod typing;
 
 use std::io;
 

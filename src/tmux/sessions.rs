@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -13,17 +14,17 @@ use crate::config::Rgb;
 /// Runs in every pane, with the agent's argv as its arguments.
 ///
 /// tmux replaces PATH and SHELL, and falls back to the home folder in silence, so those three travel apart.
-/// Without TMUX, a `tmux kill-server` in a tab cannot reach our server. The closing `sleep` holds the terminal
-/// open past the exit: a tmux built with utempter often loses the exit status when the terminal closes first.
-const WRAPPER: &str = r#"cd -- "$CODEMAN_DIR" || exit
-export PATH="$CODEMAN_PATH" SHELL="$CODEMAN_SHELL"
-unset CODEMAN_DIR CODEMAN_PATH CODEMAN_SHELL OLDPWD TMUX TMUX_PANE
+/// Without TMUX, a `tmux kill-server` in a tab cannot reach our server. An agent that suspends itself on Ctrl+Z has no
+/// shell to go back to, so it is resumed. The closing `sleep` holds the terminal open past the exit: a tmux built
+/// with utempter often loses the exit status when the terminal closes first.
+/// It is written for bash too, which leaves a loop when a job stops, and the script when one is interrupted.
+const WRAPPER: &str = r#"export PATH="$CODEMAN_PATH" SHELL="$CODEMAN_SHELL"
 trap : INT QUIT
-"$@"
-set -- $?
-trap '' HUP
-sleep 1 2>/dev/null &
-exit $1"#;
+trap 'set +m; trap "" HUP; sleep 1 2>/dev/null & exit ${CODEMAN_STATUS:-130}' EXIT
+ended() { if [ $1 -gt 128 ] && kill -0 %% 2>/dev/null; then fg >/dev/null; ended $?; else CODEMAN_STATUS=$1; fi; }
+set -m
+cd -- "$CODEMAN_DIR" && unset CODEMAN_DIR CODEMAN_PATH CODEMAN_SHELL OLDPWD TMUX TMUX_PANE && "$@"
+ended $?"#;
 
 pub struct NewSession<'a> {
     pub id: &'a str,
@@ -44,6 +45,10 @@ pub struct SessionInfo {
     pub order: i64,
     pub name: String,
     pub record: String,
+    /// The notes of `set_sent`, `set_draft` and `set_seen`.
+    pub sent: String,
+    pub draft: u64,
+    pub seen: SystemTime,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +71,7 @@ pub struct Listing {
 const SERVER_FORMAT: &str = "#{version}|#{window-style}|#{CODEMAN_VIEW}";
 // Free text is stored in base64: tmux versions differ in what they escape on the way out.
 const SESSION_FORMAT: &str = "#{session_name}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|\
-    #{pane_dead_signal}|#{@order}|#{@name}|#{@record}";
+    #{pane_dead_signal}|#{@order}|#{@name}|#{@record}|#{CODEMAN_SENT}|#{CODEMAN_DRAFT}|#{CODEMAN_SEEN}";
 
 /// Matches the session by its whole name, and stands for its one window and pane too.
 pub(super) fn target(id: &str) -> String {
@@ -132,6 +137,16 @@ impl Script {
         self.query(["display-message", "-p", SERVER_FORMAT]).query(["list-sessions", "-F", SESSION_FORMAT])
     }
 
+    /// Read with [`Reply::session`].
+    pub fn describe(self, id: &str) -> Self {
+        self.query(["display-message", "-p", "-t", &target(id), SESSION_FORMAT])
+    }
+
+    /// One variable of a session's environment. Read with [`Reply::variable`].
+    pub fn variable(self, id: &str, name: &str) -> Self {
+        self.query(["show-environment", "-t", &target(id), name])
+    }
+
     /// Read with [`Reply::folder`].
     pub fn current_folder(self, id: &str) -> Self {
         self.query(["display-message", "-p", "-t", &target(id), "#{pane_current_path}"])
@@ -145,6 +160,14 @@ impl Reply {
         let mut field = || fields.next().unwrap_or_default();
         let (version, colors, view) = (Version::parse(field()), parse_colors(field()), field().into());
         Listing { version, colors, view, sessions: self.next().lines().filter_map(parse_session).collect() }
+    }
+
+    pub fn session(&mut self) -> Option<SessionInfo> {
+        parse_session(self.next().trim_end())
+    }
+
+    pub fn variable(&mut self) -> Option<&str> {
+        Some(self.next().trim_end_matches('\n').split_once('=')?.1)
     }
 
     pub fn folder(&mut self) -> Option<PathBuf> {
@@ -163,7 +186,9 @@ pub(super) fn parse_color(text: &str) -> Option<[u8; 3]> {
 
 /// Sessions without a record, such as the UIs' hidden one, are not agents.
 fn parse_session(line: &str) -> Option<SessionInfo> {
-    let [id, pane, pid, dead, code, signal, order, name, record] = line.split('|').collect::<Vec<_>>()[..] else {
+    let [id, pane, pid, dead, code, signal, order, name, record, sent, draft, seen] =
+        line.split('|').collect::<Vec<_>>()[..]
+    else {
         return None;
     };
     let text = |field: &str| String::from_utf8(BASE64_STANDARD.decode(field).ok()?).ok();
@@ -175,6 +200,9 @@ fn parse_session(line: &str) -> Option<SessionInfo> {
         exit: (dead == "1").then(|| status.unwrap_or(Exit::Unknown)),
         order: order.parse().ok()?,
         name: text(name)?,
+        sent: text(sent).unwrap_or_default(),
+        draft: draft.parse().unwrap_or_default(),
+        seen: SystemTime::UNIX_EPOCH + Duration::from_nanos(seen.parse().unwrap_or_default()),
         record: text(record).filter(|record| !record.is_empty())?,
     })
 }
@@ -188,12 +216,12 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(3);
         for _ in 0..200 {
             let name: String = (0..rng.usize(1..20)).map(|_| rng.char('\0'..'\u{300}')).collect();
-            let line = format!("a|%1|7|1|3||-2|{0}|{0}", BASE64_STANDARD.encode(&name));
+            let line = format!("a|%1|7|1|3||-2|{0}|{0}|||", BASE64_STANDARD.encode(&name));
             let session = parse_session(&line).unwrap();
             assert_eq!((&session.name, &session.record), (&name, &name));
             assert_eq!((session.exit, session.order), (Some(Exit::Code(3)), -2));
             assert!(parse_session(&line[..rng.usize(..14)]).is_none());
         }
-        assert!(parse_session("ui-1|%0|7|0|||||").is_none());
+        assert!(parse_session("ui|%0|7|0||||||||").is_none());
     }
 }

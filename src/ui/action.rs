@@ -71,7 +71,7 @@ pub const GROUPS: &[(&str, &[Entry])] = {
             entry(NextTab, "next_tab", &["prefix n"], "Next tab"),
             entry(PreviousTab, "previous_tab", &["prefix p"], "Previous tab"),
             entry(LastTab, "last_tab", &["prefix l"], "Back to the tab before"),
-            entry(NextWaiting, "next_waiting", &["prefix a"], "Next tab that needs you"),
+            entry(NextWaiting, "next_waiting", &["prefix a"], "Go to the tab that has waited longest"),
             entry(Rename, "rename_tab", &["prefix ,"], "Rename the tab"),
             entry(MoveLeft, "move_tab_left", &["prefix <"], "Move the tab left"),
             entry(MoveRight, "move_tab_right", &["prefix >"], "Move the tab right"),

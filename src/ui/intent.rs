@@ -14,6 +14,13 @@ pub enum Intent {
     ShowBeside(String),
     AskToClose(String),
     Close(String),
+    AskToAnswer(String),
+    /// Only if the dialog with this identity is still up.
+    Answer {
+        id: String,
+        dialog: u64,
+        approve: bool,
+    },
     AskForName(String),
     Rename {
         id: String,

@@ -91,6 +91,7 @@ impl Tabs {
         for session in &mut sessions {
             if let Some(old) = self.get(session.id()).filter(|old| old.info.pid == session.info.pid) {
                 session.reading = old.reading.clone();
+                session.info.seen = session.info.seen.max(old.info.seen);
             }
         }
         let (place, active) = (self.active_index().unwrap_or(0), self.active_id().map(String::from));

@@ -4,6 +4,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
 use crate::config::{Agent, Status};
+use crate::session::Session;
 use crate::terminal::color::{Palette, Rgb, blend, luminance};
 
 const ACCENT: Rgb = [0x58, 0xa6, 0xff];
@@ -112,6 +113,14 @@ impl Theme {
 
     pub fn mark(&self, agent: Option<&Agent>) -> Span<'static> {
         Span::styled(agent.and_then(|agent| agent.mark).unwrap_or('■').to_string(), self.agent(agent).bold())
+    }
+
+    pub fn status_of(&self, session: &Session) -> Span<'static> {
+        if session.is_unseen() { self.unseen() } else { self.status(session.status()) }
+    }
+
+    pub fn unseen(&self) -> Span<'static> {
+        Span::styled("✓", self.accent().bold())
     }
 
     /// Each status has a shape of its own, so that it reads without colour.

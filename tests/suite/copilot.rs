@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::support::{KEY, MODEL, Mock, Screen, Sshd, Viewer, World, until, until_equal};
 
-fn start() -> (World, Mock) {
+pub fn start() -> (World, Mock) {
     let (mut world, mock) = (World::with_copilot(), Mock::start());
     world.configure(&mock.config());
     world.set("LOCAL_KEY", KEY);
@@ -34,7 +34,6 @@ fn over_ssh_from_the_run_menu_to_a_tool_call_and_back_after_a_lost_connection() 
     screen.see("1 ▲ w1-myapp ○");
     screen.see(&format!("~/myapp · trunk · {MODEL} · on local · manual approval"));
 
-    screen.see("MCP Servers reloaded");
     ask(&screen, "RUN touch made.txt && echo from-$((6*7))");
     screen.see("Do you want to run this command?");
     screen.see("1 ▲ w1-myapp !");
@@ -56,7 +55,13 @@ fn over_ssh_from_the_run_menu_to_a_tool_call_and_back_after_a_lost_connection() 
     screen.signal(Signal::KILL);
     until_equal(|| world.tmux(&["list-clients"]), "");
     let again = sshd.connect(dark(), 150, 40);
-    until_equal(|| again.text(), screen.text());
+    // Copilot adds a line about MCP servers at a time of its own choosing, so blank rows and that one are left out.
+    let content = |screen: &Screen| {
+        let (side, pane): (Vec<String>, Vec<String>) =
+            screen.rows().iter().map(|row| (row.chars().take(34).collect(), row.chars().skip(34).collect())).unzip();
+        (side, pane.into_iter().filter(|row| !row.is_empty() && !row.contains("MCP Servers")).collect::<Vec<_>>())
+    };
+    until_equal(|| content(&again), content(&screen));
     ask(&again, "SAY still here");
     again.see("Answer: still here");
     assert_eq!(mock.refused(), [""; 0]);
@@ -85,6 +90,14 @@ fn run_unattended_sends_the_first_prompt_and_is_not_remembered() {
     screen.see("w1-myapp ○");
     assert_eq!(world.listed("allow_all"), [true, false]);
     assert_eq!(world.listed("endpoint"), ["local"; 2]);
+
+    // The status line follows a change made inside Copilot, and Ctrl+Z does not leave it suspended.
+    screen.see("manual");
+    screen.send("\x1a");
+    let id = world.listed("id")[1].as_str().unwrap().to_owned();
+    until_equal(|| world.tmux(&["capture-pane", "-p", "-a", "-q", "-t", &id]).contains("suspended"), true);
+    world.run(&["agent", "send", &id, "/allow-all"]).ok();
+    screen.see("unattended");
 }
 
 #[test]
@@ -92,7 +105,7 @@ fn spawn_stops_at_the_trust_dialog_and_never_answers_it() {
     let (world, _mock) = start();
     let folder = world.write("untrusted/file", "").with_file_name("");
     let ran = world.run(&["agent", "spawn", folder.to_str().unwrap(), "--endpoint", "local"]);
-    ran.fails(2, "not ready (blocked: trust)", "answer it in its tab");
+    ran.fails(2, "not ready: w1-untrusted is blocked: trust", "answer it in its tab");
     assert_eq!(world.listed("id"), [ran.out.trim()]);
     assert_eq!(world.listed("status"), ["blocked"]);
 }
@@ -146,6 +159,10 @@ fn shift_enter_the_wheel_and_a_drag_work_in_its_tab() {
     screen.see("Links");
     screen.send("\r");
     until_equal(|| screen.last_copy(), link);
+
+    // What has scrolled off Copilot's screen is found in its conversation.
+    screen.command("/row-007\ry");
+    until_equal(|| screen.last_copy(), "row-007");
 
     // Straight after reattaching, the wheel still scrolls Copilot's own transcript.
     drop(screen);

@@ -9,3 +9,4 @@ mod picture;
 mod selection;
 mod support;
 mod tabs;
+mod verbs;

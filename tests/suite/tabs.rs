@@ -312,3 +312,26 @@ fn an_idle_ui_is_never_woken() {
     };
     until("two seconds without a wake-up, while a hidden tab prints", quiet_for, |seconds| *seconds >= 2);
 }
+
+#[test]
+fn the_terminal_is_restored_after_a_panic() {
+    // Nothing is known to make the UI panic, so this test runs itself on a terminal and does it there.
+    if std::env::var_os("PANIC_NOW").is_some() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let _entered = runtime.enter();
+        let _viewer = codeman::terminal::viewer::Viewer::open(None).unwrap();
+        return std::thread::spawn(|| panic!("on purpose")).join().unwrap();
+    }
+    let mut world = World::new();
+    world.set("PANIC_NOW", "1");
+    let test = std::env::current_exe().unwrap();
+    let script = format!(
+        "stty -g > ~/before; '{}' --nocapture after_a_panic; stty -g > ~/after; echo over; cat",
+        test.display()
+    );
+    let screen = Screen::start(&world, &["sh", "-c", &script], Viewer { is_behind: true, ..Viewer::default() }, 80, 24);
+    screen.see("over");
+    screen.see("on purpose");
+    assert!(!screen.state().screen().alternate_screen());
+    assert_eq!(world.read("before"), world.read("after"));
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cli::output;
 use crate::config::shorten_home;
 use crate::failure::Failure;
-use crate::session::{Instance, Session};
+use crate::session::{Instance, Session, family_order};
 
 pub fn run(instance: &Instance, json: bool) -> Result<(), Failure> {
     let sessions = instance.observed_sessions()?;
@@ -14,18 +14,22 @@ pub fn run(instance: &Instance, json: bool) -> Result<(), Failure> {
     } else if sessions.is_empty() {
         output::note("No sessions. Start one with `codeman agent spawn`, or open the UI with `codeman`.");
     } else {
-        output::table(["ID", "NAME", "MODE", "STATUS", "MODEL", "FOLDER"], sessions.iter().map(row))?;
+        output::table(
+            ["ID", "NAME", "MODE", "STATUS", "MODEL", "FOLDER"],
+            family_order(&sessions).into_iter().map(|(index, depth)| row(&sessions[index], depth)),
+        )?;
     }
     Ok(())
 }
 
-fn row(session: &Session) -> [String; 6] {
+fn row(session: &Session, depth: usize) -> [String; 6] {
     let Session { info, record, .. } = session;
+    let name = format!("{}{}", "  ".repeat(depth), info.name);
     let model = session.model().unwrap_or("-").into();
-    [info.id.clone(), info.name.clone(), record.mode.clone(), session.describe(), model, shorten_home(&record.folder)]
+    [info.id.clone(), name, record.mode.clone(), session.describe(), model, shorten_home(&record.folder)]
 }
 
-fn describe(session: &Session) -> Value {
+pub fn describe(session: &Session) -> Value {
     let Session { info, record, reading } = session;
     json!({
         "id": info.id,
@@ -34,10 +38,12 @@ fn describe(session: &Session) -> Value {
         "cwd": record.folder,
         "model": session.model(),
         "status": session.status(),
-        "reason": reading.reason,
+        "reason": reading.dialog.as_ref().map(|dialog| &dialog.reason),
+        "question": reading.dialog.as_ref().map(|dialog| &dialog.question),
+        "unseen": session.is_unseen(),
         "exit_code": session.exit_code(),
         "endpoint": record.endpoint,
-        "allow_all": record.unattended,
+        "allow_all": session.is_unattended(),
         "parent": record.parent,
         "created": record.created,
     })

@@ -1,16 +1,16 @@
 //! `codeman agent`
 
+mod drive;
 mod ls;
 mod spawn;
 
+use std::io::Write;
 use std::time::Duration;
 
 use clap::Subcommand;
-use serde_json::json;
 
-use super::output;
 use crate::failure::Failure;
-use crate::session::{Instance, find};
+use crate::session::Instance;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -18,11 +18,24 @@ pub enum Command {
     Spawn(spawn::Spawn),
     /// List the sessions
     Ls,
-    /// End a session and every process in it
-    Rm {
-        /// An id, the start of one, or a tab's name
-        id: String,
+    /// Send a prompt once the agent is at rest, and make sure that it is submitted
+    Send(drive::Send),
+    /// Wait for a state, or for a text in the answer
+    Wait(drive::Wait),
+    /// Print the last answer
+    Read {
+        #[command(flatten)]
+        target: drive::Target,
+        /// Print the whole conversation
+        #[arg(long)]
+        full: bool,
     },
+    /// Stop the turn that is under way
+    Interrupt(drive::Target),
+    /// End a session and every process in it
+    Rm(drive::Target),
+    /// Print a SKILL.md that teaches an agent these commands
+    Skill,
 }
 
 impl Command {
@@ -30,14 +43,12 @@ impl Command {
         match self {
             Self::Spawn(spawn) => spawn.run(instance, json),
             Self::Ls => ls::run(instance, json),
-            Self::Rm { id } => {
-                let session = find(instance.sessions()?, &id)?;
-                instance.remove(&session)?;
-                if json {
-                    output::json(&json!({ "removed": session.id() }))?;
-                }
-                Ok(())
-            }
+            Self::Send(send) => send.run(instance, json),
+            Self::Wait(wait) => wait.run(instance, json),
+            Self::Read { target, full } => target.read(instance, full, json),
+            Self::Interrupt(target) => target.interrupt(instance, json),
+            Self::Rm(target) => target.remove(instance, json),
+            Self::Skill => Ok(std::io::stdout().write_all(include_bytes!("../../../assets/skills/codeman/SKILL.md"))?),
         }
     }
 }

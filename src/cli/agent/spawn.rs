@@ -9,8 +9,8 @@ use serde_json::json;
 use crate::agent::Registry;
 use crate::cli::output;
 use crate::config::Status;
-use crate::failure::{Code, Failure};
-use crate::session::{Instance, Readiness, Request, Resume};
+use crate::failure::Failure;
+use crate::session::{Instance, Request, Resume};
 
 #[derive(clap::Args)]
 pub struct Spawn {
@@ -71,15 +71,11 @@ impl Spawn {
         if self.no_ready {
             return Ok(());
         }
-        let Readiness::Not(session) = instance.await_ready(&launched.id, self.timeout)? else { return Ok(()) };
-        let (code, next) = match session.status() {
-            Status::Exited => (Code::Dead, "Open `codeman` to see its last screen."),
-            Status::Blocked => {
-                (Code::TimedOut, "Open `codeman` and answer it in its tab; nothing is answered for you.")
-            }
-            _ => (Code::TimedOut, "It is still running. Open `codeman` to see what it shows."),
-        };
-        Err(Failure::new(format!("{} is not ready ({})", launched.name, session.describe()), next).with_code(code))
+        let ready =
+            instance.watch(&launched.id, self.timeout).and_then(|mut watched| watched.await_status(&[Status::Idle]));
+        ready
+            .map_err(Failure::from)
+            .map_err(|failure| Failure { message: format!("not ready: {}", failure.message), ..failure })
     }
 }
 

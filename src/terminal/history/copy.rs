@@ -54,8 +54,10 @@ impl History {
     }
 
     pub(super) fn break_after(&self, row: usize, dialect: &Dialect) -> Break {
-        if !dialect.wraps_words {
-            return if self.is_wrapped(row) { Break::Wrap } else { Break::Newline };
+        if self.is_wrapped(row) {
+            return Break::Wrap;
+        } else if !dialect.wraps_words {
+            return Break::Newline;
         }
         let (this, next) = (self.row(row, dialect), self.row(row + 1, dialect));
         let (line, rest) = (text_of(&this.cells[this.text.clone()]), text_of(&next.cells[next.text.clone()]));

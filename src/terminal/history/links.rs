@@ -3,6 +3,9 @@
 use super::{Dialect, History, Point};
 use crate::terminal::cell::{Cell, text_of};
 
+/// How far back links are listed.
+const LINK_ROWS: usize = 400;
+
 /// Where the address in a run of cells without spaces starts and ends, if it holds one.
 fn address_in(word: &[Cell]) -> Option<(usize, usize)> {
     let starts_with =
@@ -51,7 +54,8 @@ impl History {
     /// Addresses in the text and behind OSC 8 links, newest first, each once.
     pub fn links(&self, dialect: &Dialect) -> Vec<String> {
         let end = Point { row: self.row_count(), column: 0 };
-        let cells: Vec<Cell> = self.flow(Point::default(), end, dialect).map(|(_, cell)| cell).collect();
+        let start = Point { row: self.row_count().saturating_sub(LINK_ROWS), column: 0 };
+        let cells: Vec<Cell> = self.flow(start, end, dialect).map(|(_, cell)| cell).collect();
         let mut links: Vec<String> = Vec::new();
         for word in cells.rsplit(is_gap) {
             let behind = word.iter().find_map(Cell::link).map(|link| link.to_string());

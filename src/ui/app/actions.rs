@@ -2,7 +2,6 @@
 
 use super::App;
 use super::history::Purpose;
-use crate::config::Status;
 use crate::session::Request;
 use crate::ui::action::Action;
 use crate::ui::dialogs::{Choice, EndpointForm, Event, Help, Picker, Rename, SidePane};
@@ -49,12 +48,8 @@ impl App {
             NextTab => self.change_view(|tabs| tabs.step(1)),
             PreviousTab => self.change_view(|tabs| tabs.step(-1)),
             LastTab => self.show(tabs.previous.clone(), "No other tab has been shown."),
-            NextWaiting => {
-                let after =
-                    tabs.all.iter().cycle().skip(tabs.active_index().map_or(0, |index| index + 1)).take(tabs.all.len());
-                let waiting = after.into_iter().find(|session| session.status() == Status::Blocked);
-                self.show(waiting.map(|session| session.id().into()), "No agent is waiting for you.");
-            }
+            NextWaiting => self
+                .show(self.longest_waiting().map(|session| session.id().into()), "No other agent is waiting for you."),
             Rename => active.into_iter().for_each(|id| self.perform(Intent::AskForName(id))),
             MoveLeft => self.move_tab(-1),
             MoveRight => self.move_tab(1),
@@ -65,7 +60,7 @@ impl App {
                 self.arrange();
             }
             ToggleSide if had_dialog => {}
-            Sessions | ToggleSide => self.open(SidePane { selected: tabs.active_index().unwrap_or(0) }),
+            Sessions | ToggleSide => self.open(SidePane::new(&self.model.scene())),
             PastSessions => {
                 let text = "Past conversations are not listed here yet. To reopen one in a tab, run\n\n\
                     codeman agent spawn DIR --continue\n\nor give --resume ID. Add --endpoint if it was held on one.";
@@ -132,6 +127,8 @@ impl App {
                 None => self.close(&id),
             },
             Intent::Close(id) => self.close(&id),
+            Intent::AskToAnswer(id) => self.offer_answer(id),
+            Intent::Answer { id, dialog, approve } => self.answer(id, dialog, approve),
             Intent::AskForName(id) => tabs.get(&id).map(Rename::new).into_iter().for_each(|dialog| self.open(dialog)),
             Intent::Rename { id, name } => self.rename(&id, name),
             Intent::Prepare { mode, endpoint } => {

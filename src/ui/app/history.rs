@@ -2,9 +2,10 @@
 
 use super::App;
 use super::timers::Timer;
-use crate::terminal::clipboard;
+use crate::session::Transcripts;
 use crate::terminal::history::Dialect;
 use crate::terminal::input::{Input, Key, Mouse};
+use crate::terminal::{clipboard, printable};
 use crate::tmux::{Capture, Depth, Script};
 use crate::ui::copy_mode::{CopyMode, Step};
 use crate::ui::dialogs::Picker;
@@ -25,7 +26,11 @@ pub enum Purpose {
 impl App {
     /// Takes a still copy of the pane, unless there is one, and then does what it was wanted for.
     pub(super) fn freeze(&mut self, id: String, purpose: Purpose) {
-        if let Some(mode) = self.copy_mode.take_if(|mode| mode.id == id) {
+        // One that is only lit from the last copy serves for the next click of a series, and for nothing else.
+        let is_in_use = |mode: &CopyMode| mode.has_keyboard || !mode.is_at_bottom() || self.pointer.is_dragging();
+        if let Some(mode) =
+            self.copy_mode.take_if(|mode| mode.id == id && (is_in_use(mode) || matches!(purpose, Purpose::Press(_))))
+        {
             return self.use_still(mode, purpose, true);
         }
         self.leave_copy_mode();
@@ -35,9 +40,38 @@ impl App {
             let Ok(capture) = reply.map(|mut reply| reply.capture()) else { return };
             match purpose {
                 Purpose::Wheel(mouse, rows) if capture.full_screen && !mouse.with_shift() => app.page(&id, rows),
-                purpose => app.use_still(app.still(id, &capture), purpose, false),
+                Purpose::Press(_) => app.use_still(app.still(id, &capture), purpose, false),
+                _ if capture.full_screen => app.add_conversation(id, capture, purpose),
+                _ => app.use_still(app.still(id, &capture), purpose, false),
             }
         });
+    }
+
+    /// tmux keeps nothing of what scrolls by in a full-screen program, so an agent's history is taken from its transcript.
+    fn add_conversation(&mut self, id: String, mut capture: Capture, purpose: Purpose) {
+        let Some(session) = self.model.tabs.get(&id).cloned() else { return };
+        self.hold_input();
+        self.spawn(
+            move |instance| {
+                let conversation = Transcripts::default().of(&instance.registry, &session)?.conversation();
+                let newest = conversation.lines().rev().take(instance.config.history_lines() as usize);
+                let lines: Vec<String> = newest.map(|line| printable(&line.replace('\t', "    ")) + "\n").collect();
+                Some(lines.into_iter().rev().collect::<String>()).filter(|text| !text.is_empty())
+            },
+            move |app, conversation| {
+                app.timers.clear(Timer::Hold);
+                if let Some(conversation) = conversation {
+                    capture.text.insert_str(
+                        0,
+                        &format!(
+                            "{conversation}\n\x1b[2m── the conversation is above, and the screen below ──\x1b[m\n"
+                        ),
+                    );
+                    capture.history = 0;
+                }
+                app.use_still(app.still(id, &capture), purpose, false);
+            },
+        );
     }
 
     fn still(&self, id: String, capture: &Capture) -> CopyMode {
@@ -58,6 +92,7 @@ impl App {
         match purpose {
             Purpose::Keyboard | Purpose::Search => {
                 (mode.has_keyboard, is_shown) = (true, true);
+                mode.start_selection(None);
                 mode.scroll(0);
                 if matches!(purpose, Purpose::Search) {
                     mode.start_search(false);

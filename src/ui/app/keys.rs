@@ -40,7 +40,7 @@ impl App {
                     self.notify(format!("Nothing was pasted: the limit is {} MiB.", MAX_PASTE >> 20))
                 }
                 Input::Focus(has_focus) => {
-                    self.has_focus = has_focus;
+                    (self.has_focus, self.is_dirty) = (has_focus, true);
                     self.report_focus();
                     if has_focus {
                         self.share_colors();
@@ -120,7 +120,14 @@ impl App {
                     ('r', "Restart", Intent::Act(Action::Restart)),
                     ('x', "Close the tab", Intent::Close(session.id().into())),
                 ];
-                self.open(Choice::new(&session.info.name, format!("The agent has {}.", session.describe()), answers));
+                self.open(Choice::new(
+                    &session.info.name,
+                    format!(
+                        "Its status is: {}. A restart runs the same command again, without the first prompt.",
+                        session.describe()
+                    ),
+                    answers,
+                ));
             }
             return;
         }

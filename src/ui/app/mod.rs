@@ -1,6 +1,7 @@
 //! The UI's state, and the loop that owns it. Each file beside this one handles one kind of happening.
 
 mod actions;
+mod attention;
 mod clipboard;
 mod history;
 mod keys;
@@ -214,6 +215,7 @@ impl App {
             match timer {
                 Timer::Hold => {}
                 Timer::Notice => (self.notice, self.is_dirty) = (None, true),
+                Timer::Clock => self.is_dirty = true,
                 Timer::Reconnect => self.reconnect(),
                 Timer::Reattach => self.arrange(),
                 Timer::Place => self.look_up_place(),

@@ -78,7 +78,7 @@ impl App {
                 self.change_view(|tabs| tabs.step(rows.signum()))
             }
             (MouseKind::Wheel(rows), None) if self.model.layout.side.contains(mouse.at) => {
-                let anchor = self.side_anchor.or(self.model.tabs.active_index()).unwrap_or(0);
+                let anchor = self.side_anchor.unwrap_or_else(|| side_pane::active_item(&self.model.scene()));
                 let last = side_pane::items(&self.model.scene()).len() - 1;
                 (self.side_anchor, self.is_dirty) = (Some(anchor.saturating_add_signed(rows * 3).min(last)), true);
             }

@@ -60,6 +60,7 @@ impl App {
             self.frame = Frame::new(screen.width, screen.height);
         }
         if is_whole {
+            self.take_stock();
             self.draw_chrome();
         }
         let mut cursor = None;
@@ -107,7 +108,7 @@ impl App {
         }
         tab_bar::draw(canvas, &scene);
         if scene.layout.is_docked {
-            side_pane::draw(canvas, &scene, self.side_anchor.or(scene.tabs.active_index()).unwrap_or(0), false);
+            side_pane::draw(canvas, &scene, self.side_anchor.unwrap_or_else(|| side_pane::active_item(&scene)), false);
         }
         match self.shown.len() {
             0 => body::draw_welcome(canvas, &scene, !self.dialogs.is_empty()),

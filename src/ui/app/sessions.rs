@@ -7,7 +7,7 @@ use ratatui::layout::Size;
 use super::App;
 use super::timers::Timer;
 use crate::failure::Failure;
-use crate::session::{Session, branch_of};
+use crate::session::{Session, branch_of, resolve_folder};
 use crate::terminal::emulator::Effect;
 use crate::terminal::viewer::Viewer;
 use crate::terminal::widths::Widths;
@@ -74,12 +74,18 @@ impl App {
         if is_first {
             tabs.restore(&listing.view);
         }
-        let (had, live) = (tabs.all.len(), tabs.all.iter().filter(|session| session.info.exit.is_none()).count());
+        let had = tabs.all.len();
+        let was_live = |id: &str| tabs.get(id).is_some_and(|session| session.info.exit.is_none());
+        let exited: Vec<String> = listing
+            .sessions
+            .iter()
+            .filter(|info| info.exit.is_some() && was_live(&info.id))
+            .map(|info| info.id.clone())
+            .collect();
         tabs.update(Session::from_listing(listing.sessions));
         self.panes.retain(|id| tabs.get(id).is_some());
         self.places.retain(|id, _| tabs.get(id).is_some());
-        let (is_empty, has_fewer_live) =
-            (tabs.all.is_empty(), tabs.all.iter().filter(|session| session.info.exit.is_none()).count() < live);
+        let is_empty = tabs.all.is_empty();
         if let Some(id) = self.link.listing.awaited.take_if(|id| tabs.get(id).is_some()) {
             tabs.show(&id);
             self.timers.clear(Timer::Hold);
@@ -98,7 +104,8 @@ impl App {
                 "the tmux server ended, and its sessions with it",
                 "Start them again from the Run menu.",
             ));
-        } else if has_fewer_live {
+        } else if !exited.is_empty() {
+            exited.iter().for_each(|id| self.alert(id, "has exited"));
             // It may have been an installer.
             self.look_for_agents(true);
         }
@@ -247,6 +254,9 @@ impl App {
     pub(super) fn restart(&mut self) {
         match self.model.tabs.active() {
             Some(session) if session.info.exit.is_some() => {
+                if let Err(error) = resolve_folder(&session.record.folder) {
+                    return self.report(error);
+                }
                 let script = Script::new().restart(session.id(), &session.record.argv);
                 self.ask(&script, |app, reply| reply.err().into_iter().for_each(|error| app.report(error)));
             }

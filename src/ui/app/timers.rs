@@ -7,6 +7,7 @@ pub enum Timer {
     /// Input is held until this is cleared, or runs out.
     Hold,
     Notice,
+    Clock,
     Reconnect,
     Reattach,
     Place,

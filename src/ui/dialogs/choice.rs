@@ -22,6 +22,11 @@ impl Choice {
         Self { title: title.into(), text, answers }
     }
 
+    /// Whether all of the text can be shown on a screen of this size.
+    pub fn fits(text: &str, screen: ratatui::layout::Size) -> bool {
+        wrapped(text, WIDTH.min(screen.width).saturating_sub(4), Style::new()).len() + 5 <= screen.height.into()
+    }
+
     pub fn failure(failure: &Failure) -> Self {
         Self::new("That did not work", format!("{}\n\n{}", failure.message, failure.next), Vec::new())
     }

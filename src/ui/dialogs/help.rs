@@ -61,6 +61,7 @@ fn lines(scene: &Scene, width: u16) -> Vec<(Line<'static>, Option<Action>)> {
     for status in [Status::Starting, Status::Idle, Status::Working, Status::Blocked, Status::Exited] {
         lines.push((Line::from(vec![theme.status(status), Span::raw(format!(" {}", status.word()))]), None));
     }
+    lines.push((Line::from(vec![theme.unseen(), Span::raw(" finished, and not yet seen")]), None));
     for (title, note) in NOTES {
         lines.extend(heading(title).into_iter().chain(text(note)));
     }

@@ -5,10 +5,16 @@ use crossterm::event::KeyCode;
 use super::{Dialog, Event, Outcome};
 use crate::ui::canvas::{Canvas, Hint, Scene};
 use crate::ui::intent::Intent;
-use crate::ui::views::side_pane::{Item, draw, items};
+use crate::ui::views::side_pane::{Item, active_item, draw, items};
 
 pub struct SidePane {
-    pub selected: usize,
+    selected: usize,
+}
+
+impl SidePane {
+    pub fn new(scene: &Scene) -> Self {
+        Self { selected: active_item(scene) }
+    }
 }
 
 impl Dialog for SidePane {
@@ -26,13 +32,13 @@ impl Dialog for SidePane {
             _ if event.is_cancel() || matches!(event, Event::ClickOutside) => return Outcome::Close,
             (KeyCode::Char('q'), _) => return Outcome::Close,
             (KeyCode::Enter, _) => return Outcome::CloseWith(item.intent()),
-            (KeyCode::Char('v'), Item::Session(session)) => {
+            (KeyCode::Char('v'), Item::Session(session, ..)) => {
                 return Outcome::CloseWith(Intent::ShowBeside(session.id().into()));
             }
-            (KeyCode::Char('x'), Item::Session(session)) => {
+            (KeyCode::Char('x'), Item::Session(session, ..)) => {
                 return Outcome::Ask(Intent::AskToClose(session.id().into()));
             }
-            (KeyCode::Char(','), Item::Session(session)) => {
+            (KeyCode::Char(','), Item::Session(session, ..)) => {
                 return Outcome::Ask(Intent::AskForName(session.id().into()));
             }
             (KeyCode::Char('j'), _) => 1,

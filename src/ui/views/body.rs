@@ -22,14 +22,7 @@ pub fn draw_split(canvas: &mut Canvas, scene: &Scene, shown: &[(String, Rect)]) 
         let number = Span::styled(format!(" {} ", index + 1), theme.quiet());
         canvas.line(
             title,
-            vec![
-                Span::styled(rule, style),
-                number,
-                theme.mark(agent),
-                name,
-                theme.status(session.status()),
-                Span::raw(" "),
-            ],
+            vec![Span::styled(rule, style), number, theme.mark(agent), name, theme.status_of(session), Span::raw(" ")],
         );
         canvas.on_click(title, Target::Do(Intent::Show(id.clone())));
         if pane.x > scene.layout.body.x {

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::config::{Agent, EndpointName, shorten_home};
-use crate::session::Session;
+use crate::session::{Session, family_order};
 use crate::ui::action::Action;
 use crate::ui::canvas::{Canvas, Scene, Target, fit, fit_end, inset_left, page_start, row_of};
 use crate::ui::intent::Intent;
@@ -13,7 +13,8 @@ use crate::ui::intent::Intent;
 /// A row that can be chosen.
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
-    Session(&'a Session),
+    /// With its tab's index, and how many ancestors it has.
+    Session(&'a Session, usize, usize),
     Past,
     Run(&'a Agent, Option<&'a EndpointName>),
 }
@@ -21,7 +22,8 @@ pub enum Item<'a> {
 impl Item<'_> {
     pub fn intent(self) -> Intent {
         match self {
-            Self::Session(session) => Intent::Show(session.id().into()),
+            Self::Session(session, ..) if session.reading.dialog.is_some() => Intent::AskToAnswer(session.id().into()),
+            Self::Session(session, ..) => Intent::Show(session.id().into()),
             Self::Past => Intent::Act(Action::PastSessions),
             Self::Run(agent, endpoint) => {
                 Intent::Prepare { mode: agent.mode.clone(), endpoint: endpoint.map(EndpointName::to_string) }
@@ -40,7 +42,15 @@ pub fn items<'a>(scene: &Scene<'a>) -> Vec<Item<'a>> {
             .filter(move |_| agent.endpoint.is_some() && !catalog.is_missing(&agent.mode));
         [None].into_iter().chain(endpoints.map(Some)).map(move |endpoint| Item::Run(agent, endpoint))
     });
-    scene.tabs.all.iter().map(Item::Session).chain([Item::Past]).chain(runs).collect()
+    let sessions = family_order(&scene.tabs.all)
+        .into_iter()
+        .map(|(index, depth)| Item::Session(&scene.tabs.all[index], index, depth));
+    sessions.chain([Item::Past]).chain(runs).collect()
+}
+
+/// The item of the active tab.
+pub fn active_item(scene: &Scene) -> usize {
+    family_order(&scene.tabs.all).iter().position(|(index, _)| Some(*index) == scene.tabs.active_index()).unwrap_or(0)
 }
 
 /// `anchor` is the item to keep in view. It is drawn as selected if the pane has the keyboard.
@@ -70,9 +80,9 @@ pub fn draw(canvas: &mut Canvas, scene: &Scene, anchor: usize, has_focus: bool) 
         for (place, index) in range.enumerate() {
             let rows = row_of(area, top + place * each).union(row_of(area, top + place * each + each - 1));
             let is_active =
-                matches!(items[index], Item::Session(session) if scene.tabs.active_id() == Some(session.id()));
+                matches!(items[index], Item::Session(session, ..) if scene.tabs.active_id() == Some(session.id()));
             match items[index] {
-                Item::Session(session) => draw_session(canvas, scene, rows, index, session),
+                Item::Session(session, tab, depth) => draw_session(canvas, scene, rows, tab, depth, session),
                 Item::Past => drop(canvas.line(rows, Span::styled("   Reopen a conversation…", theme.quiet()))),
                 Item::Run(agent, endpoint) => draw_run(canvas, scene, rows, agent, endpoint),
             }
@@ -111,17 +121,27 @@ pub fn draw(canvas: &mut Canvas, scene: &Scene, anchor: usize, has_focus: bool) 
     list(canvas, top + 3 + gap, count + 1 + start..count + 1 + start + run_rows, 1);
 }
 
-fn draw_session(canvas: &mut Canvas, scene: &Scene, rows: Rect, index: usize, session: &Session) {
+fn draw_session(canvas: &mut Canvas, scene: &Scene, rows: Rect, index: usize, depth: usize, session: &Session) {
     let (theme, agent) = (scene.theme, scene.agent_of(session));
     let is_active = scene.tabs.active_id() == Some(session.id());
-    let status = theme.status(session.status());
-    let word =
-        session.reading.reason.clone().filter(|_| session.info.exit.is_none()).unwrap_or_else(|| session.describe());
-    let state = Line::from(vec![Span::styled(format!("{} ", fit(&word, 10)), status.style), status, Span::raw(" ")]);
+    let status = theme.status_of(session);
+    let dialog = session.reading.dialog.as_ref().filter(|_| session.info.exit.is_none());
+    let word = dialog.map_or_else(
+        || if session.is_unseen() { "done".into() } else { session.describe() },
+        |dialog| dialog.reason.clone(),
+    );
+    let state = Line::from(vec![
+        Span::styled(format!("{} ", fit(&word, 10)), status.style),
+        Span::styled(age(session), theme.quiet()),
+        status,
+        Span::raw(" "),
+    ]);
     let right = canvas.line_at_right(rows, state);
     let digits = scene.tabs.all.len().to_string().len();
     let number = Span::styled(format!(" {:digits$} ", index + 1), theme.quiet());
-    let start = canvas.line(rows, vec![number, theme.mark(agent), Span::raw(" ")]).width;
+    let branch = if depth == 0 { String::new() } else { format!("{}└ ", " ".repeat(depth.min(4) - 1)) };
+    let start =
+        canvas.line(rows, vec![number, Span::styled(branch, theme.quiet()), theme.mark(agent), Span::raw(" ")]).width;
     let name = fit(&session.info.name, rows.width.saturating_sub(start + right.width + 1));
     canvas
         .line(inset_left(rows, start), Span::styled(name, if is_active { Style::new().bold() } else { Style::new() }));
@@ -132,9 +152,25 @@ fn draw_session(canvas: &mut Canvas, scene: &Scene, rows: Rect, index: usize, se
         &shorten_home(&session.record.folder),
         second.width.saturating_sub(Span::raw(&model).width() as u16 + 1),
     );
-    canvas.line(second, Span::styled(folder + &model, theme.quiet()));
+    match dialog.and_then(|dialog| dialog.question.as_ref()) {
+        Some(question) => {
+            canvas.line(second, Span::raw(fit(&question.replace('\n', " "), second.width.saturating_sub(1))))
+        }
+        None => canvas.line(second, Span::styled(folder + &model, theme.quiet())),
+    };
     for y in (0..rows.height.into()).filter(|_| is_active) {
         canvas.line(row_of(rows, y), Span::styled("▌", theme.agent(agent)));
+    }
+}
+
+/// How long it has been in its status, from a minute on.
+fn age(session: &Session) -> String {
+    let since = session.reading.since.filter(|_| session.info.exit.is_none());
+    match since.and_then(|since| since.elapsed().ok()).unwrap_or_default().as_secs() / 60 {
+        0 => String::new(),
+        minutes @ 1..60 => format!("{minutes}m "),
+        minutes @ 60..1440 => format!("{}h ", minutes / 60),
+        minutes => format!("{}d ", minutes / 1440),
     }
 }
 

@@ -37,7 +37,7 @@ pub fn facts(scene: &Scene, session: &Session, place: Option<&Place>) -> Vec<Par
     );
     parts.extend(session.model().map(|model| (3, Line::styled(fit(model, 28), theme.agent(scene.agent_of(session))))));
     parts.extend(record.endpoint.as_deref().map(|endpoint| (4, labelled("on ", endpoint))));
-    if record.unattended {
+    if session.is_unattended() {
         parts.push((0, Line::styled("unattended", theme.warning())));
     } else if scene.agent_of(session).is_some_and(|agent| !agent.args.bypass.is_empty()) {
         let is_narrow = scene.layout.screen.width < 100;

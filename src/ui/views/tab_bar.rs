@@ -6,7 +6,6 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::config::Status;
 use crate::session::Session;
 use crate::ui::action::Action;
 use crate::ui::canvas::{Canvas, Scene, Target, fit, inset_left};
@@ -42,11 +41,10 @@ pub fn draw(canvas: &mut Canvas, scene: &Scene) {
         rest = inset_left(rest, drawn.width);
     };
     let show = |session: &Session| Target::Do(Intent::Show(session.id().into()));
-    let counter =
-        |hidden: &[Session], text: String| match hidden.iter().any(|session| session.status() == Status::Blocked) {
-            true => Line::styled(text.replacen(' ', "!", 1), theme.warning()),
-            false => Line::styled(text, theme.quiet()),
-        };
+    let counter = |hidden: &[Session], text: String| match hidden.iter().any(Session::needs_attention) {
+        true => Line::styled(text.replacen(' ', "!", 1), theme.warning()),
+        false => Line::styled(text, theme.quiet()),
+    };
     let (before, after) = (&sessions[..shown.start], &sessions[shown.end..]);
     if let Some(nearest) = before.last() {
         put(counter(before, format!("‹{} ", before.len())), show(nearest));
@@ -74,7 +72,7 @@ fn label(scene: &Scene, index: usize, session: &Session, name_width: u16) -> Lin
         Span::raw(" "),
         Span::styled(fit(&session.info.name, name_width), name_style),
         Span::raw(" "),
-        theme.status(session.status()),
+        theme.status_of(session),
         Span::raw(" "),
     ];
     if scene.tabs.active_id() == Some(session.id()) {

@@ -216,7 +216,7 @@ impl Form {
                 None => self.draw_options(canvas, rows, index, theme),
             }
         }
-        self.draw_suggestions(canvas, inset_left(rows_of(self.focus), label_width), theme);
+        self.draw_suggestions(canvas, rows_of(self.focus), label_width, theme);
     }
 
     fn draw_options(&self, canvas: &mut Canvas, area: Rect, index: usize, theme: &Theme) {
@@ -248,13 +248,15 @@ impl Form {
     }
 
     /// A list that drops down over whatever is below the field.
-    fn draw_suggestions(&self, canvas: &mut Canvas, field: Rect, theme: &Theme) {
+    fn draw_suggestions(&self, canvas: &mut Canvas, field: Rect, indent: u16, theme: &Theme) {
         let suggestions = &self.fields[self.focus].suggestions;
         let room = usize::from(canvas.buffer.area.height.saturating_sub(field.bottom() + 1))
             .min(MAX_SUGGESTIONS)
             .min(suggestions.len());
         let area = Rect { y: field.bottom(), height: room as u16, ..field };
-        canvas.fill(area, theme.bar());
+        canvas.fill(area, Style::new());
+        let area = inset_left(area, indent);
+        canvas.buffer.set_style(area, theme.bar());
         let start = page_start(self.highlighted.unwrap_or(0), suggestions.len(), room);
         for (item, text) in suggestions.iter().enumerate().skip(start).take(room) {
             let row = row_of(area, item - start);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub use mock::{KEY, MODEL, Mock};
 pub use screen::{Screen, Viewer};
 pub use sshd::Sshd;
-pub use world::{Probe, World};
+pub use world::{Probe, Ran, World};
 
 pub const PREFIX: &str = "\x1d";
 

@@ -122,6 +122,12 @@ impl RunMenu {
         if scene.catalog.is_missing(&agent.mode) && !agent.install.is_empty() {
             return Outcome::Ask(Intent::AskToInstall { mode: agent.mode.clone() });
         }
+        let needs_model = self.endpoint(scene).is_some_and(|(_, endpoint)| endpoint.model.is_none())
+            && self.form.fields[MODEL].value().is_none();
+        if needs_model && self.form.focus != MODEL {
+            self.form.focus_on(MODEL);
+            return self.list_models(scene);
+        }
         match self.request(scene, allow_all) {
             Ok(request) => {
                 (self.is_launching, self.message) = (true, Some(Message::Note("Starting…".into())));
@@ -187,7 +193,11 @@ impl RunMenu {
         if matches!(event, Event::Click(ENDPOINT, _)) && self.is_on_add_row(scene) {
             return Outcome::Ask(Intent::Act(Action::AddEndpoint));
         }
-        // Asked only from the field, because fetching the key may run the user's password manager.
+        self.list_models(scene)
+    }
+
+    /// Only from the field, because fetching the key may run the user's password manager.
+    fn list_models(&mut self, scene: &Scene) -> Outcome {
         match self.endpoint(scene) {
             Some((_, endpoint)) if self.form.focus == MODEL && self.models.need(&endpoint.base_url) => {
                 Outcome::Ask(Intent::ListModels {
