@@ -90,12 +90,13 @@ impl<Tag> Control<Tag> {
                 Some(Notice::Closed) => return Notice::Closed,
                 None => {}
             }
+            self.connecting.take_if(|_| self.parser.is_attached);
             let moved: io::Result<usize> = tokio::select! {
                 biased;
-                sent = self.stdin.write(&self.unsent), if !self.unsent.is_empty() => {
+                sent = self.stdin.write(&self.unsent), if self.parser.is_attached && !self.unsent.is_empty() => {
                     sent.inspect(|&count| drop(self.unsent.drain(..count)))
                 }
-                read = self.stdout.read_buf(self.parser.buffer()) => read.inspect(|_| self.connecting = None),
+                read = self.stdout.read_buf(self.parser.buffer()) => read,
             };
             if !matches!(moved, Ok(1..)) {
                 return Notice::Closed;
@@ -160,6 +161,8 @@ struct Parser {
     block_start: usize,
     output: Vec<u8>,
     failure: Option<String>,
+    /// Before 3.4, commands sent earlier than this can run before the one that makes the hidden session.
+    is_attached: bool,
 }
 
 impl Parser {
@@ -185,6 +188,7 @@ impl Parser {
                     b"%sessions-changed" | b"%window-renamed" | b"%unlinked-window-renamed" => {
                         return Some(Notice::Changed);
                     }
+                    b"%session-changed" => self.is_attached = true,
                     b"%exit" => return Some(Notice::Closed),
                     _ => {}
                 }
