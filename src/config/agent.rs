@@ -117,6 +117,7 @@ pub struct Screen {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StatusRule {
+    #[serde(deserialize_with = "super::any_case")]
     pub is: Status,
     /// Why it is blocked, in a word or two.
     pub reason: Option<String>,

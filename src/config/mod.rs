@@ -10,7 +10,8 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 pub use agent::{Agent, Conversations, EnvPattern, Pattern, Rgb, Status, StatusRule};
@@ -54,7 +55,9 @@ pub struct Config {
 pub struct Ui {
     pub side_pane: bool,
     pub mouse: bool,
+    #[serde(deserialize_with = "any_case")]
     pub colors: Colors,
+    #[serde(deserialize_with = "any_case")]
     pub theme: Shade,
     pub history_lines: Spanned<u32>,
 }
@@ -70,6 +73,7 @@ impl Default for Ui {
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
     pub bell: bool,
+    #[serde(deserialize_with = "any_case")]
     pub desktop: Desktop,
     pub command: Option<String>,
 }
@@ -122,6 +126,11 @@ impl OneOrMany {
             Self::Many(many) => many,
         }
     }
+}
+
+/// Reads one of an enum's words in any letter case.
+fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
 
 const MAX_HISTORY_LINES: u32 = 1_000_000;
@@ -236,7 +245,9 @@ mod tests {
 
     #[test]
     fn a_file_saved_on_windows_reads_the_same() {
-        let config = parse("\u{feff}[endpoints.Local]\r\n\r\nbase_url = 'http://h/'\r\n").unwrap();
+        let config =
+            parse("\u{feff}[endpoints.Local]\r\n\r\nbase_url = 'http://h/'\r\n[ui]\r\ntheme = 'Dark'").unwrap();
+        assert_eq!(config.ui.theme, Shade::Dark);
         assert_eq!(config.endpoint("local").unwrap().1.base_url.api(), "http://h/v1");
     }
 

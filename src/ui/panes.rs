@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::{Position, Size};
 
-use crate::terminal::cell::Cell;
+use crate::terminal::cell::{Cell, Style};
 use crate::terminal::color::Palette;
 use crate::terminal::emulator::{Effect, Emulator};
 use crate::terminal::frame::Cursor;
@@ -119,6 +119,17 @@ impl Pane {
             Some((history, cursor)) => history.read_row(usize::from(y) + self.preview_offset(history, *cursor), cells),
             None => self.emulator.read_row(y, cells),
         }
+    }
+
+    /// For each row, a blank in the background of its last cell.
+    pub fn row_ends(&self) -> Vec<Cell> {
+        let size = self.emulator.size();
+        let mut cells = vec![Cell::default(); size.width.into()];
+        let end = |y| {
+            self.read_row(y, &mut cells);
+            Cell::blank(Style { bg: cells[cells.len() - 1].style.bg, ..Style::default() })
+        };
+        (0..size.height).map(end).collect()
     }
 
     pub fn cursor(&self) -> Option<Cursor> {

@@ -42,6 +42,10 @@ impl History {
         if let Some(last) = cells.last_mut().filter(|last| dialect.gutter.contains(last.ch)) {
             *last = Cell::default();
         }
+        // Half blocks pad a shaded message above and below.
+        if dialect.wraps_words && cells.iter().all(|cell| " ▄▀".contains(cell.ch)) {
+            cells.fill(Cell::default());
+        }
         let first = |cells: &[Cell]| cells.iter().position(|cell| !cell.is_space()).unwrap_or(0);
         let at = first(&cells);
         let opens_message =

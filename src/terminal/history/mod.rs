@@ -25,6 +25,8 @@ pub struct History {
     pens: Vec<(usize, Pen)>,
     rows: Vec<Range<usize>>,
     blank: Cell,
+    /// For the last rows, what the cells past the text look like.
+    ends: Vec<Cell>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +42,15 @@ impl History {
     /// Reads lines with SGR and OSC 8 sequences, and wraps them at `columns`.
     pub fn parse(lines: &str, columns: u16, widths: Widths) -> Self {
         let (text, pens) = parse::styled_text(lines);
-        let mut history =
-            Self { columns: columns.max(2), widths, text, pens, rows: Vec::new(), blank: Cell::default() };
+        let mut history = Self {
+            columns: columns.max(2),
+            widths,
+            text,
+            pens,
+            rows: Vec::new(),
+            blank: Cell::default(),
+            ends: Vec::new(),
+        };
         let (mut rows, mut start) = (Vec::new(), 0);
         for end in memchr::memchr_iter(b'\n', history.text.as_bytes()) {
             // No character is wider than it is long.
@@ -71,6 +80,11 @@ impl History {
         }
         self.blank.style.bg = background.map_or(Color::DEFAULT, Color::rgb);
         self
+    }
+
+    /// A capture leaves out cells that were erased at the end of a row, even to a colour. These stand in for them.
+    pub fn with_ends(self, ends: Vec<Cell>) -> Self {
+        Self { ends, ..self }
     }
 
     fn clusters(&self, range: Range<usize>) -> Vec<Cluster> {
@@ -119,7 +133,8 @@ impl History {
                 cells.next().into_iter().for_each(|cell| *cell = Cell::right_half());
             }
         }
-        cells.for_each(|cell| *cell = self.blank.clone());
+        let end = (row + self.ends.len()).checked_sub(self.rows.len()).and_then(|index| self.ends.get(index));
+        cells.for_each(|cell| *cell = end.unwrap_or(&self.blank).clone());
     }
 
     pub fn cells(&self, row: usize) -> Vec<Cell> {

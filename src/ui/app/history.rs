@@ -9,7 +9,7 @@ use crate::terminal::{clipboard, printable};
 use crate::tmux::{Capture, Depth, Script};
 use crate::ui::copy_mode::{CopyMode, Step};
 use crate::ui::dialogs::Picker;
-use crate::ui::panes::history_of;
+use crate::ui::panes::{Pane, history_of};
 
 /// Enough for most looks back. All 50,000 lines keep the tmux server busy for long enough to feel.
 const FIRST_LINES: usize = 400;
@@ -83,7 +83,8 @@ impl App {
             .map(|agent| agent.screen.clone())
             .unwrap_or_default();
         let dialect = Dialect { gutter: screen.gutter, bullets: screen.bullets, wraps_words: screen.wraps_words };
-        let history = history_of(capture, self.link.widths);
+        let ends = self.panes.get(&id).map(Pane::row_ends).unwrap_or_default();
+        let history = history_of(capture, self.link.widths).with_ends(ends);
         CopyMode::new(id, history, dialect, capture.rows.into(), capture.history, capture.cursor)
     }
 
