@@ -78,7 +78,7 @@ pub fn luminance(rgb: Rgb) -> f32 {
 }
 
 pub fn blend(from: Rgb, to: Rgb, share: f32) -> Rgb {
-    [0, 1, 2].map(|n| (f32::from(from[n]) * (1.0 - share) + f32::from(to[n]) * share).round() as u8)
+    [0, 1, 2].map(|n| (f32::from(from[n]) * (1.0 - share) + f32::from(to[n]) * share + 0.5) as u8)
 }
 
 #[cfg(test)]

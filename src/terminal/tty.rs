@@ -51,7 +51,12 @@ impl Tty {
             tokio::select! {
                 biased;
                 guard = self.input.readable() => {
-                    if let Ok(read) = guard?.try_io(|input| Ok(rustix::io::read(input.get_ref(), &mut *buffer)?)) {
+                    let mut guard = guard?;
+                    if let Ok(read) = guard.try_io(|input| Ok(rustix::io::read(input.get_ref(), &mut *buffer)?)) {
+                        // A key or two is all that there was. Asking again would only delay their echo.
+                        if matches!(read, Ok(1..64)) {
+                            guard.clear_ready();
+                        }
                         return match read? {
                             0 => Err(io::ErrorKind::UnexpectedEof.into()),
                             count => Ok(&buffer[..count]),

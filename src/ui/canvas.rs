@@ -1,11 +1,11 @@
 //! What views and dialogs draw on, and what they may look at. Drawing does no I/O.
 
 use crossterm::event::KeyEvent;
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Clear, Widget};
+use ratatui::widgets::{Block, BorderType, Widget};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::action::Action;
@@ -98,8 +98,12 @@ impl Canvas {
     /// Claims an area, which hides whatever was drawn there.
     pub fn fill(&mut self, area: Rect, style: Style) {
         let area = area.intersection(self.buffer.area);
-        Clear.render(area, &mut self.buffer);
-        self.buffer.set_style(area, style);
+        let mut blank = Cell::EMPTY;
+        blank.set_style(style);
+        for row in area.rows().filter(|row| !row.is_empty()) {
+            let start = self.buffer.index_of(row.x, row.y);
+            self.buffer.content[start..][..row.width.into()].fill(blank.clone());
+        }
         self.filled.push(area);
         self.targets.push((area, Target::Nothing));
     }

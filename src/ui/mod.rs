@@ -16,6 +16,7 @@ mod views;
 mod widgets;
 
 use std::io::IsTerminal;
+use std::time::Duration;
 
 pub use keymap::Keymap;
 
@@ -37,7 +38,11 @@ pub fn run(instance: Instance) -> Result<(), Failure> {
         let next = format!("Press {} ? for its keys, or use `codeman agent` from here.", keymap.prefix_label());
         return Err(Failure::new("this is already a codeman tab", next));
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Its few threads for jobs are kept: ending and starting them would be the only work of an idle UI.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_keep_alive(Duration::from_hours(24))
+        .build()?;
     let ended = runtime.block_on(app::run(instance, server, keymap));
     // A slow endpoint must not hold up the exit.
     runtime.shutdown_background();

@@ -124,15 +124,16 @@ impl Painter {
 }
 
 fn paint_row(writer: &mut Writer, y: usize, shown: &mut [Cell], wanted: &[Cell]) {
-    if shown == wanted {
-        return;
-    }
+    let differs = |x: &usize| shown[*x] != wanted[*x];
+    let Some(first) = (0..wanted.len()).find(differs) else { return };
+    let end = (first..wanted.len()).rfind(differs).unwrap_or(first) + 1;
     let blank = Cell::default();
     let content_end = wanted.iter().rposition(|cell| *cell != blank).map_or(0, |x| x + 1);
     // Cells before this may have been drawn over by a character that the terminal takes to be wider than we do.
     let mut suspect_end = 0;
-    let mut x = 0;
-    while x < wanted.len() {
+    // The cell before may be an emoji that spills into the first one changed.
+    let mut x = first - usize::from(first > 0 && wanted[first - 1].width == 1);
+    while x < end.max(suspect_end).min(wanted.len()) {
         let cell = &wanted[x];
         // Most cells are plain letters, or as they were.
         if cell.rare.is_none() && cell.width == 1 {
@@ -140,7 +141,7 @@ fn paint_row(writer: &mut Writer, y: usize, shown: &mut [Cell], wanted: &[Cell])
                 x += 1;
                 continue;
             }
-            if cell.ch.is_ascii_graphic() {
+            if cell.ch.is_ascii_graphic() || (cell.ch == ' ' && wanted.get(x + 1).is_some_and(|next| next.ch != ' ')) {
                 writer.reach(x, y, wanted);
                 writer.put(cell);
                 x += 1;
@@ -159,7 +160,7 @@ fn paint_row(writer: &mut Writer, y: usize, shown: &mut [Cell], wanted: &[Cell])
             writer.erase(x, y, None);
             break;
         }
-        let blanks = wanted[x..].iter().take_while(|cell| **cell == blank).count();
+        let blanks = wanted[x..content_end].iter().take_while(|cell| **cell == blank).count();
         let stale = (x..x + blanks).rfind(|&x| x < suspect_end || shown[x] != blank).map_or(0, |last| last + 1 - x);
         if stale >= WORTH_ERASING {
             writer.erase(x, y, Some(stale));
@@ -190,7 +191,7 @@ fn paint_row(writer: &mut Writer, y: usize, shown: &mut [Cell], wanted: &[Cell])
         suspect_end = suspect_end.max(x + widest);
         x += covered;
     }
-    shown.clone_from_slice(wanted);
+    shown[first..end].clone_from_slice(&wanted[first..end]);
 }
 
 /// Whether every terminal moves its cursor by this cell's width: alphabets, box drawing and CJK.

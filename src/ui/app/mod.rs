@@ -82,6 +82,8 @@ struct App {
 
     /// The tabs on the screen, and where.
     shown: Vec<(String, Rect)>,
+    /// The same, as of the last frame.
+    painted: Vec<(String, Rect)>,
     wants_side: bool,
     /// The item that the side pane was scrolled to, in place of the active tab.
     side_anchor: Option<usize>,
@@ -177,6 +179,7 @@ impl App {
             last_copy: None,
             notice: None,
             shown: Vec::new(),
+            painted: Vec::new(),
             side_anchor: None,
             places: HashMap::new(),
             palette: Palette::default(),

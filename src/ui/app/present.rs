@@ -35,7 +35,10 @@ impl App {
             return Some(due);
         }
         self.compose();
-        let areas: Vec<Rect> = self.shown.iter().map(|(_, area)| *area).collect();
+        // Another tab's text has not scrolled there, so it is not searched for.
+        let areas: Vec<Rect> =
+            self.shown.iter().filter(|shown| self.painted.contains(shown)).map(|(_, area)| *area).collect();
+        self.painted.clone_from(&self.shown);
         self.viewer.paint(&mut self.frame, &areas);
         self.report_focus();
         let wants_motion = self.dialogs.is_empty()
