@@ -1,6 +1,7 @@
 //! Sends each input to whoever it is for: a binding, the top dialog, copy mode or the agent.
 
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyModifiers as Mods};
 
@@ -17,6 +18,13 @@ use crate::ui::theme::Theme;
 
 /// Input is never held for longer than this, whatever it waits for.
 const HOLD_LIMIT: Duration = Duration::from_secs(5);
+
+/// Waking from sleep takes a fifth of an echo's time, so we stay awake this long for one. On a single core that
+/// would only keep tmux from running.
+static ECHO_WAIT: LazyLock<Duration> = LazyLock::new(|| match std::thread::available_parallelism().map(usize::from) {
+    Ok(2..) => Duration::from_micros(700),
+    _ => Duration::ZERO,
+});
 
 impl App {
     pub(super) fn take_inputs(&mut self, inputs: Vec<Input>) {
@@ -138,6 +146,7 @@ impl App {
         });
         if let Some(pane) = self.active_pane() {
             pane.write(newline.as_ref().map_or(&key.bytes, |newline| newline.as_bytes()));
+            self.echo_due = Some(Instant::now() + *ECHO_WAIT);
         }
     }
 

@@ -77,6 +77,8 @@ struct App {
     pointer: mouse::Pointer,
     /// Input waits here while [`Timer::Hold`] is set, so that it meets the state that the input before it asked for.
     held: VecDeque<Input>,
+    /// Until then the loop does not sleep, because a key's echo is about to arrive.
+    echo_due: Option<Instant>,
     last_copy: Option<String>,
     notice: Option<String>,
 
@@ -134,6 +136,7 @@ pub async fn run(instance: Instance, server: Server, keymap: Keymap) -> Result<(
             Some(followup) = finished.recv() => followup(&mut app),
             notice = app.link.next() => app.take_notice(notice),
             event = std::future::poll_fn(|context| app.panes.poll(context, &app.palette)) => app.take_pane_event(event),
+            () = tokio::task::yield_now(), if app.echo_due.is_some_and(|due| Instant::now() < due) => {}
         }
         app.take_held_inputs();
     }
@@ -176,6 +179,7 @@ impl App {
             after_prefix: false,
             pointer: mouse::Pointer::default(),
             held: VecDeque::new(),
+            echo_due: None,
             last_copy: None,
             notice: None,
             shown: Vec::new(),

@@ -179,6 +179,7 @@ impl App {
     pub(super) fn take_pane_event(&mut self, event: PaneEvent) {
         match event {
             PaneEvent::Drew(effects) => {
+                self.echo_due = None;
                 for effect in effects {
                     match effect {
                         Effect::Copy(text) => self.copy(text),
