@@ -24,6 +24,7 @@ const FLOOD_PERIOD: Duration = Duration::from_millis(20);
 /// Once it has gone on for this many periods nobody is reading along, and the stops get longer.
 const LONG_FLOOD: u32 = 4;
 const LONG_STOP: Duration = Duration::from_millis(35);
+const CALM: Duration = Duration::from_millis(4);
 /// Output this large comes in pieces, and a picture of half of it would be paid for twice on the link.
 const LARGE: usize = 1024;
 const SETTLE: Duration = Duration::from_millis(1);
@@ -157,7 +158,16 @@ impl Pane {
         (bytes >= LARGE && self.preview.is_none()).then(|| (last + SETTLE).min(since + FLOOD_PERIOD))
     }
 
+    /// When a long flood will count as over if nothing more comes. Its last picture is one that will be read.
+    pub fn flood_ends(&self) -> Option<Instant> {
+        let (.., last) = self.unpainted.filter(|_| self.stops > LONG_FLOOD && self.stopped_until.is_none())?;
+        Some(last.max(self.period.0) + CALM)
+    }
+
     pub fn painted(&mut self) {
+        if self.flood_ends().is_some_and(|end| end <= Instant::now()) {
+            self.stops = 0;
+        }
         self.unpainted = None;
         self.emulator.forget_changes();
     }

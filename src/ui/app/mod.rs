@@ -136,7 +136,7 @@ pub async fn run(instance: Instance, server: Server, keymap: Keymap) -> Result<(
             Some(followup) = finished.recv() => followup(&mut app),
             notice = app.link.next() => app.take_notice(notice),
             event = std::future::poll_fn(|context| app.panes.poll(context, &app.palette)) => app.take_pane_event(event),
-            () = tokio::task::yield_now(), if app.echo_due.is_some_and(|due| Instant::now() < due) => {}
+            () = tokio::task::yield_now(), if app.echo_due.is_some_and(|due| Instant::now() < due) => std::thread::yield_now(),
         }
         app.take_held_inputs();
     }

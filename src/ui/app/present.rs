@@ -30,6 +30,7 @@ impl App {
         }
         let rows: usize = news().map(|pane| pane.emulator.changed().iter().filter(|&&changed| changed).count()).sum();
         let allowed = self.viewer.next_frame(has_news && rows <= FEW_ROWS)?;
+        let allowed = news().filter_map(|pane| pane.flood_ends()).fold(allowed, Instant::min);
         let due = news().filter_map(|pane| pane.busy_until()).fold(allowed, Instant::max);
         if due > Instant::now() {
             return Some(due);
