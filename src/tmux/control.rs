@@ -1,6 +1,7 @@
 //! A control-mode client: one connection for commands, and for news from every session.
 //!
-//! Control mode has several ways to crash or stall the server, and with it every agent. Each is avoided below.
+//! Control mode has several ways to crash or stall the server, and with it every agent. What is done about
+//! each, and the one gap that is left, is in docs/architecture.md.
 
 use std::collections::VecDeque;
 use std::fs::File;

@@ -112,6 +112,11 @@ impl CopyMode {
         self.top >= self.last_top()
     }
 
+    /// The user is moving about in it. Otherwise it only shows a selection on the live screen.
+    pub fn is_browsing(&self) -> bool {
+        self.has_keyboard || !self.is_at_bottom()
+    }
+
     pub fn is_near_missing_rows(&self) -> bool {
         self.rows_missing > 0 && self.top < 2 * self.height
     }

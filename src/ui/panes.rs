@@ -24,6 +24,7 @@ const FLOOD_PERIOD: Duration = Duration::from_millis(20);
 /// Once it has gone on for this many periods nobody is reading along, and the stops get longer.
 const LONG_FLOOD: u32 = 4;
 const LONG_STOP: Duration = Duration::from_millis(35);
+/// A flood that has been silent for this long, with tmux free to write, is over.
 const CALM: Duration = Duration::from_millis(4);
 /// Output this large comes in pieces, and a picture of half of it would be paid for twice on the link.
 const LARGE: usize = 1024;

@@ -27,7 +27,7 @@ impl App {
     /// Takes a still copy of the pane, unless there is one, and then does what it was wanted for.
     pub(super) fn freeze(&mut self, id: String, purpose: Purpose) {
         // One that is only lit from the last copy serves for the next click of a series, and for nothing else.
-        let is_in_use = |mode: &CopyMode| mode.has_keyboard || !mode.is_at_bottom() || self.pointer.is_dragging();
+        let is_in_use = |mode: &CopyMode| mode.is_browsing() || self.pointer.is_dragging();
         if let Some(mode) =
             self.copy_mode.take_if(|mode| mode.id == id && (is_in_use(mode) || matches!(purpose, Purpose::Press(_))))
         {
@@ -106,7 +106,7 @@ impl App {
             Purpose::Press(mouse) => return self.start_gesture(mode, mouse, is_shown),
             Purpose::Wheel(_, rows) => {
                 mode.scroll(rows);
-                is_shown = mode.has_keyboard || !mode.is_at_bottom() || self.pointer.is_dragging();
+                is_shown = mode.is_browsing() || self.pointer.is_dragging();
             }
         }
         self.is_dirty = true;

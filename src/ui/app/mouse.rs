@@ -103,8 +103,7 @@ impl App {
 
     /// Passes the report on if the agent tracks the mouse, and says whether it does.
     fn forward(&mut self, id: &str, mouse: Mouse) -> bool {
-        let is_still =
-            self.copy_mode.as_ref().is_some_and(|mode| mode.id == id && (mode.has_keyboard || !mode.is_at_bottom()));
+        let is_still = self.copy_mode.as_ref().is_some_and(|mode| mode.id == id && mode.is_browsing());
         let is_alive = self.model.tabs.get(id).is_some_and(|session| session.info.exit.is_none());
         let Some((area, pane)) = self.area_of(id).zip(self.panes.get_mut(id)).filter(|_| is_alive && !is_still) else {
             return false;
@@ -197,7 +196,7 @@ impl App {
             self.forward(&gesture.id, mouse);
         }
         let Some(mode) = &self.copy_mode else { return };
-        if !mode.has_keyboard && mode.is_at_bottom() {
+        if !mode.is_browsing() {
             self.timers.set(Timer::Unselect, if gesture.is_selecting { AFTERGLOW } else { Duration::ZERO });
         }
         if let Some(text) = mode.selected_text() {

@@ -166,11 +166,7 @@ impl App {
         if let Some(dialog) = self.dialogs.last() {
             return (facts, dialog.hints(&scene), 4);
         }
-        match self
-            .copy_mode
-            .as_ref()
-            .filter(|mode| self.notice.is_none() && (mode.has_keyboard || !mode.is_at_bottom()))
-        {
+        match self.copy_mode.as_ref().filter(|mode| self.notice.is_none() && mode.is_browsing()) {
             Some(mode) => {
                 let (up, all) = mode.depth();
                 let mut parts = vec![
