@@ -75,7 +75,8 @@ mod tests {
     #[test]
     fn a_panic_is_noted_without_the_data_in_its_message() {
         let folder = tempfile::tempdir().unwrap();
-        let paths = Paths { home: None, config: PathBuf::new(), state: folder.path().into() };
+        let paths = Paths::in_home(folder.path());
+        paths.create_state().unwrap();
         start(&paths, "ui".into());
         let key = String::from("sk-fake");
         std::panic::catch_unwind(|| panic!("cannot use {key}")).unwrap_err();

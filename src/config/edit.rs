@@ -149,7 +149,7 @@ mod tests {
 
     fn after(text: &str, change: impl FnOnce(&Paths) -> Result<(), Error>) -> String {
         let folder = tempfile::tempdir().unwrap();
-        let paths = Paths { home: None, config: folder.path().join("c.toml"), state: folder.path().join("state") };
+        let paths = Paths::in_home(folder.path());
         std::fs::write(&paths.config, text).unwrap();
         change(&paths).unwrap();
         std::fs::read_to_string(&paths.config).unwrap()

@@ -42,7 +42,7 @@ impl Remote {
             }
         };
         // The path of ssh's socket is given from here, because a whole one may be too long.
-        command.current_dir(&self.paths.state).process_group(0);
+        command.current_dir(self.paths.host_state()).process_group(0);
         command
     }
 }

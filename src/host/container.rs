@@ -84,7 +84,7 @@ impl<'a> Container<'a> {
     /// Makes it or starts it, unless it runs already.
     pub fn start(&self) -> Result<(), Error> {
         let name = self.name();
-        let _lock = self.paths.lock(&name)?;
+        let _lock = self.paths.host_lock(&name)?;
         match self.engine(["container", "inspect", "--format", "{{.State.Running}}", &name]).as_deref() {
             Ok("true") => Ok(()),
             Ok(_) => self.engine(["start", &name]).map(drop),

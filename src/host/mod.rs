@@ -119,7 +119,7 @@ impl Host {
     pub fn is_connected(&self) -> bool {
         match self.remote.as_deref() {
             Some(Remote { location: Location::Ssh(destination), paths, .. }) => {
-                paths.state.join(ssh::socket(destination)).exists()
+                paths.host_state().join(ssh::socket(destination)).exists()
             }
             _ => true,
         }

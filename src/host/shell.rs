@@ -146,7 +146,7 @@ pub(super) mod tests {
 
     /// An SSH host whose shell is open already, and is one on this machine.
     pub fn near_host() -> Host {
-        let paths = Paths { home: None, config: "/dev/null".into(), state: "/dev/null".into() };
+        let paths = Paths::in_home("/dev/null".as_ref());
         let shell = Shell::start(Command::new("/bin/sh").args(["-c", "echo Welcome; exec /bin/sh"])).unwrap();
         let (shells, facts) = ([Some(shell).into(), None.into()], Facts { ahead: 0.0 }.into());
         let remote = Remote { location: Location::Ssh("near".into()), paths, shells, facts };

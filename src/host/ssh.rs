@@ -30,7 +30,7 @@ pub fn is_secret_question(question: &str) -> bool {
 const ASKPASS: &str = "#!/bin/sh\nprintf '%s\\0' \"$1\" >\"$CODEMAN_ASK.question\"\n\
     IFS= read -r answer <\"$CODEMAN_ASK.answer\"\n[ \"${answer%\"${answer#?}\"}\" = + ] && printf '%s\\n' \"${answer#?}\"\n";
 
-/// Within the state folder, which is closed to other accounts.
+/// Within this host's part of the state folder, which is closed to other accounts.
 pub fn socket(destination: &str) -> String {
     format!("ssh-{}", short_hash(destination))
 }
@@ -64,9 +64,10 @@ pub fn session(destination: &str, line: &str, has_terminal: bool) -> Command {
 }
 
 pub fn connect(destination: &str, paths: &Paths, ask: Option<Ask>) -> Result<(), Error> {
-    let (name, path) = (socket(destination), paths.state.join(socket(destination)));
+    paths.create_state()?;
+    let (name, path) = (socket(destination), paths.host_state().join(socket(destination)));
     let quiet = |mut command: Command| {
-        command.current_dir(&paths.state).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.current_dir(paths.host_state()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command
     };
     let is_up =
@@ -74,7 +75,7 @@ pub fn connect(destination: &str, paths: &Paths, ask: Option<Ask>) -> Result<(),
     if is_up() {
         return Ok(());
     }
-    let _lock = paths.lock(&name)?;
+    let _lock = paths.host_lock(&name)?;
     if is_up() {
         return Ok(());
     }

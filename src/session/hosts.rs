@@ -34,7 +34,7 @@ impl Instance {
         };
         let mut answers = Answers { given: Vec::new(), silent: Vec::new() };
         for (location, answer) in hosts.into_iter().map(ask).collect::<Vec<_>>() {
-            let note = self.paths.state.join(location.own("down"));
+            let note = self.paths.host_state().join(location.own("down"));
             let noted = note.metadata().and_then(|facts| facts.modified()).ok().and_then(|time| time.elapsed().ok());
             let is_down = noted.is_some_and(|age| age < KNOWN_DOWN) && !self.host(&location).is_connected();
             let patience = if is_down { LITTLE_PATIENCE } else { PATIENCE };

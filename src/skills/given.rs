@@ -24,7 +24,7 @@ pub struct Given {
 }
 
 fn root(paths: &Paths) -> PathBuf {
-    paths.state.join("given")
+    paths.host_state().join("given")
 }
 
 impl Given {

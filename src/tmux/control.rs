@@ -51,8 +51,20 @@ impl<Tag> Control<Tag> {
     pub fn connect(server: &Server, lock: File) -> Result<Self, Error> {
         // With pause-after, tmux drops output that we are slow to read instead of holding up the agent.
         let flags = "ignore-size,pause-after=1";
-        let mut command =
-            server.client(&["-C", "new-session", "-AE", "-f", flags, "-n", HUB, "-s", HUB, "/bin/sh", "-c", "read _"]);
+        let mut command = server.starting_client(&[
+            "-C",
+            "new-session",
+            "-AE",
+            "-f",
+            flags,
+            "-n",
+            HUB,
+            "-s",
+            HUB,
+            "/bin/sh",
+            "-c",
+            "read _",
+        ]);
         let (reader, writer) = io::pipe()?;
         // The client holds the reading end too, so that its first lines have somewhere to go even if we die now.
         command.stdin(Stdio::piped()).stdout(writer).stderr(reader.try_clone()?);

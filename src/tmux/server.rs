@@ -18,6 +18,8 @@ pub(super) const PASSED_ON: [&str; 8] =
 /// The longest socket path that macOS takes; Linux takes four bytes more.
 const MAX_SOCKET_PATH: usize = 103;
 
+const CHOOSE_SOCKET: &str = include_str!("../../assets/remote-socket.sh");
+
 #[derive(Debug, Clone)]
 pub struct Server {
     program: PathBuf,
@@ -53,14 +55,15 @@ impl Server {
 
     /// A `sh` script that runs a client on another host, after whatever `first` runs.
     pub(super) fn remote_line(&self, first: &str, args: &[&str]) -> String {
-        let folder = match self.host.location() {
+        let (folder, choose_socket) = match self.host.location() {
             // Its home folder is mounted, and may be on a file system that takes no sockets.
-            Location::Container { .. } => "/tmp/codeman",
-            _ => "\"$HOME/.local/state/codeman-remote\"",
+            Location::Container { .. } => ("/tmp/codeman", "socket=tmux.sock".into()),
+            _ => ("\"$HOME/.local/state/codeman-remote\"", without_comments(CHOOSE_SOCKET)),
         };
         let args: Vec<String> = args.iter().map(quote).collect();
         format!(
-            "(umask 077; mkdir -p {folder}) && cd {folder} && {first} tmux -u -f /dev/null -S tmux.sock {}",
+            "(umask 077; mkdir -p {folder}) && cd {folder} && {{ {choose_socket}\n}} &&
+            {first} tmux -u -f /dev/null -S \"$socket\" {}",
             args.join(" ")
         )
     }
@@ -90,7 +93,7 @@ impl Server {
     /// To be held while a session or a paste is made, a session is ended, or a control client comes or goes.
     /// Up to 3.6 the server crashes if it has such news for a control client that is still introducing itself.
     pub fn lock(&self) -> Result<File, Error> {
-        Ok(self.paths.lock(&self.host.location().own("tmux"))?)
+        Ok(self.paths.host_lock(&self.host.location().own("tmux"))?)
     }
 
     /// Runs a script if the server is up.
@@ -98,7 +101,7 @@ impl Server {
         if self.host.is_here() && !self.paths.socket().exists() {
             return Err(Error::NoServer);
         }
-        match self.source(&["source-file", "-"], script) {
+        match self.source(&["source-file", "-"], script, Self::client) {
             Err(Error::Host(host::Error::Stopped(_))) => Err(Error::NoServer),
             ran => ran,
         }
@@ -106,7 +109,7 @@ impl Server {
 
     /// Runs a script, starting the server if need be. The caller holds [`Self::lock`].
     pub fn start_and_run(&self, script: &Script) -> Result<Reply, Error> {
-        let attempt = || self.source(&["start-server", ";", "source-file", "-"], script);
+        let attempt = || self.source(&["start-server", ";", "source-file", "-"], script, Self::starting_client);
         match attempt() {
             // We reached a server that was leaving because its last session had just closed.
             Err(Error::NoServer) => attempt(),
@@ -115,7 +118,7 @@ impl Server {
         }
     }
 
-    fn source(&self, args: &[&str], script: &Script) -> Result<Reply, Error> {
+    fn source(&self, args: &[&str], script: &Script, client: fn(&Self, &[&str]) -> Command) -> Result<Reply, Error> {
         // printf is part of the shell, so the script is in no argv there either.
         let piped = || self.remote_line(&format!("printf '%s\\n' {} |", quote(script.line())), args) + " 2>&1";
         let (has_succeeded, stdout, stderr) = match (!self.host.is_here())
@@ -126,7 +129,7 @@ impl Server {
             Some((has_succeeded, output)) => (has_succeeded, output, Vec::new()),
             None => {
                 let mut child =
-                    self.client(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+                    client(self, args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
                 // A client that found no server has closed the pipe, and says so below.
                 let _ = child.stdin.take().map(|mut stdin| writeln!(stdin, "{}", script.line()));
                 let output = child.wait_with_output()?;
@@ -156,6 +159,21 @@ impl Server {
         command
     }
 
+    /// A client that may start the server. A server that it starts inherits [`Paths::server_lock`], and so holds that
+    /// for exactly as long as it runs. tmux closes the descriptor in panes and jobs.
+    #[allow(unsafe_code)]
+    pub(super) fn starting_client(&self, args: &[&str]) -> Command {
+        let mut command = self.client(args);
+        if self.host.is_here()
+            && let Ok(lock) = self.paths.server_lock()
+        {
+            let keep_open = move || Ok(rustix::io::fcntl_setfd(&lock, rustix::io::FdFlags::empty())?);
+            // SAFETY: between the fork and the exec, it makes one system call and allocates nothing.
+            unsafe { command.pre_exec(keep_open) };
+        }
+        command
+    }
+
     pub(super) fn base_args(&self) -> [OsString; 5] {
         let socket = self.paths.socket();
         // Clients run in the socket's folder, so a path that is too long can be given relative to it.
@@ -164,12 +182,16 @@ impl Server {
     }
 
     pub(super) fn folder(&self) -> &Path {
-        &self.paths.state
+        self.paths.host_state()
     }
 
     pub(super) fn environment() -> impl Iterator<Item = (&'static str, OsString)> {
         PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
     }
+}
+
+fn without_comments(script: &str) -> String {
+    script.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

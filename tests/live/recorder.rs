@@ -21,8 +21,7 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn new(world: &'a World, mode: &str, id: &str) -> Self {
         let home = world.home.join("cm");
-        let instance =
-            Instance::load(Paths { config: home.join("config.toml"), state: home.join("state"), home: Some(home) });
+        let instance = Instance::load(Paths::in_home(&home));
         let folder = std::env::var_os("CODEMAN_RECORD")
             .map(|_| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings").join(mode));
         Self { world, id: id.into(), instance: instance.unwrap(), folder }

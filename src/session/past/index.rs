@@ -1,4 +1,6 @@
 //! The index: an SQLite file with a row for each conversation, and the set of its words. It can be deleted at any time.
+//!
+//! Hosts that share a home folder each have their own, so no two ever have one file open.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -16,7 +18,7 @@ use crate::session::{Error, Instance};
 
 /// A new layout gets a new name.
 const FILE: &str = "past-1.db";
-const SCHEMA: &str = "PRAGMA journal_mode = WAL;
+const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS logs (row INTEGER PRIMARY KEY, host, path, size, updated, mode, case_name, root, id, folder, title, folded, model, own);
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, content='', contentless_delete=1, detail=none, prefix='1 2 3', tokenize=ascii);
     PRAGMA user_version = 1;";
@@ -85,19 +87,23 @@ impl<'a> Index<'a> {
     }
 
     fn path(&self) -> PathBuf {
-        self.instance.paths.state.join(FILE)
+        self.instance.paths.host_state().join(FILE)
     }
 
     /// Does the work, and again on a new index if this one turns out to be damaged.
     fn with<T>(&self, mut work: impl FnMut(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
         self.instance.paths.create_state()?;
+        // A write-ahead log needs shared memory, which SQLite does not support on a network file system.
+        let journal = if self.instance.paths.is_state_on_network() { "delete" } else { "wal" };
         let mut attempt = || {
             let connection = Connection::open(self.path())?;
             connection.busy_timeout(Duration::from_secs(10))?;
             connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-            if connection.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0))? == 0 {
+            let is_new = connection.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0))? == 0;
+            if is_new || connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0))? != journal {
                 // Two that switch the journal's mode at once do not wait for each other.
-                let _lock = self.instance.paths.lock("config");
+                let _lock = self.instance.paths.host_lock("past-schema");
+                connection.pragma_update(None, "journal_mode", journal)?;
                 connection.execute_batch(SCHEMA)?;
             }
             work(&connection)
@@ -107,7 +113,7 @@ impl<'a> Index<'a> {
         };
         let result = match attempt() {
             Err(error) if is_damage(&error) => {
-                for suffix in ["", "-wal", "-shm"] {
+                for suffix in ["", "-wal", "-shm", "-journal"] {
                     let _ = std::fs::remove_file(self.path().with_file_name(format!("{FILE}{suffix}")));
                 }
                 attempt()
@@ -145,7 +151,7 @@ impl<'a> Index<'a> {
         sources: &[Source],
         mut report: impl FnMut(usize, usize),
     ) -> Result<(), Error> {
-        let (_lock, host) = (self.instance.paths.lock(&location.own("past"))?, location.name());
+        let (_lock, host) = (self.instance.paths.host_lock(&location.own("past"))?, location.name());
         let mut present: Vec<(&Source, Stat)> =
             sources.iter().flat_map(|source| source.store.list().into_iter().map(move |stat| (source, stat))).collect();
         present.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.modified));

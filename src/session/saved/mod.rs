@@ -80,13 +80,21 @@ fn relocate(from: &Path, to: &Path) -> Result<(), config::Error> {
 }
 
 impl Instance {
+    /// Open and closed tabs are this host's. The rest is about conversations, which hosts share with their home.
+    fn folder_of(&self, shelf: &str) -> PathBuf {
+        match shelf {
+            OPEN | REMOTE | CLOSED => self.paths.host_state().join(shelf),
+            _ => self.paths.state.join(shelf),
+        }
+    }
+
     fn file_of(&self, shelf: &str, id: &str) -> PathBuf {
-        self.paths.state.join(shelf).join(id.replace('/', "_") + ".json")
+        self.folder_of(shelf).join(id.replace('/', "_") + ".json")
     }
 
     /// The oldest first.
     fn files_on(&self, shelf: &str) -> Vec<PathBuf> {
-        let mut files = crate::host::Host::HERE.glob(&self.paths.state.join(shelf), "*.json");
+        let mut files = crate::host::Host::HERE.glob(&self.folder_of(shelf), "*.json");
         files.sort_by_key(|file| file.modified);
         files.into_iter().map(|file| file.path).collect()
     }
@@ -118,7 +126,7 @@ impl Instance {
 
     /// One for each host, because it is held while that host is asked.
     fn lock_records(&self, location: &Location) -> Result<std::fs::File, config::Error> {
-        self.paths.lock(&location.own("records"))
+        self.paths.host_lock(&location.own("records"))
     }
 
     /// The tabs on other hosts, as they were last saved.
@@ -142,7 +150,7 @@ impl Instance {
     }
 
     pub fn remote_records_changed(&self) -> Option<SystemTime> {
-        self.paths.state.join(REMOTE).metadata().ok()?.modified().ok()
+        self.folder_of(REMOTE).metadata().ok()?.modified().ok()
     }
 
     /// Tells open UIs to look at those records.
@@ -165,7 +173,7 @@ impl Instance {
         let _lock = self.lock_records(&saved.launch.location)?;
         self.write_saved(saved)?;
         // Made now, so that the tab can be closed when the disk is full.
-        let _ = std::fs::create_dir(self.paths.state.join(CLOSED));
+        let _ = std::fs::create_dir(self.folder_of(CLOSED));
         let _ = std::fs::remove_file(self.file_of(CLOSED, &saved.id));
         Ok(())
     }
@@ -215,7 +223,7 @@ impl Instance {
     }
 
     fn lost_at(&self, location: &Location) -> Result<Absent, Error> {
-        if !self.paths.state.join(shelf_for(location)).exists() {
+        if !self.folder_of(shelf_for(location)).exists() {
             return Ok(Absent::default());
         }
         // A launch holds the first from before its file is written until its session is there.
@@ -230,7 +238,7 @@ impl Instance {
 
     /// The one that was closed last comes first.
     pub fn closed_tabs(&self) -> Result<Absent, Error> {
-        let _lock = self.paths.lock("records")?;
+        let _lock = self.lock_records(&Location::Here)?;
         let mut absent = self.read_all(CLOSED, &self.sessions()?, Vec::new());
         absent.tabs.reverse();
         Ok(absent)

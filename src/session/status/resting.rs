@@ -34,7 +34,7 @@ pub(crate) struct Resting<'a> {
 
 impl<'a> Resting<'a> {
     pub fn load(instance: &'a Instance, sessions: &[Session]) -> Self {
-        let before = serde_json::from_slice(&std::fs::read(instance.paths.state.join(FILE)).unwrap_or_default());
+        let before = serde_json::from_slice(&std::fs::read(instance.paths.host_state().join(FILE)).unwrap_or_default());
         let mut rules = DefaultHasher::new();
         (env!("CARGO_PKG_VERSION"), instance.config.text()).hash(&mut rules);
         let signs = |session: &Session| {
@@ -71,9 +71,9 @@ impl<'a> Resting<'a> {
         let notes: BTreeMap<String, Note> = sessions.iter().filter_map(note).collect();
         // Not `Paths::replace`, whose syncs would take longer than the listing.
         let write = || -> std::io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.instance.paths.state)?;
+            let mut file = tempfile::NamedTempFile::new_in(self.instance.paths.host_state())?;
             file.write_all(&serde_json::to_vec(&notes)?)?;
-            file.persist(self.instance.paths.state.join(FILE))?;
+            file.persist(self.instance.paths.host_state().join(FILE))?;
             Ok(())
         };
         if !notes.is_empty() && notes != self.before {

@@ -2,6 +2,7 @@
 
 mod disk;
 mod escapes;
+mod shared_home;
 mod strain;
 mod upgrade;
 

@@ -1,44 +1,59 @@
 //! Where one instance keeps its config, state and tmux socket.
 
+mod hosts;
+mod identity;
+mod ownership;
+
 use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use tempfile::NamedTempFile;
 
 use super::Error;
+
+const SOCKET: &str = "tmux.sock";
 
 #[derive(Debug, Clone)]
 pub struct Paths {
     /// `CODEMAN_HOME`, made absolute.
     pub home: Option<PathBuf>,
     pub config: PathBuf,
+    /// Shared by every host that has this home folder. See [`Self::host_state`].
     pub state: PathBuf,
+    host_folder: Arc<OnceLock<PathBuf>>,
 }
 
 impl Paths {
+    /// Those of the instance that has this folder as its `CODEMAN_HOME`.
+    pub fn in_home(home: &Path) -> Self {
+        let (config, state) = (home.join("config.toml"), home.join("state"));
+        Self { home: Some(home.into()), config, state, host_folder: Arc::default() }
+    }
+
     pub fn from_env() -> Result<Self, Error> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(path) = variable("CODEMAN_HOME") {
             let home = std::path::absolute(expand_home(&path)).map_err(|source| Error::Read { path, source })?;
-            return Ok(Self { config: home.join("config.toml"), state: home.join("state"), home: Some(home) });
+            return Ok(Self::in_home(&home));
         }
         let folders = directories::ProjectDirs::from("", "", "codeman").ok_or(Error::NoHome)?;
         // Not the runtime folder or /tmp: logout and cleaners empty those, and the agents would be out of reach.
         let usual = folders.state_dir().unwrap_or(folders.data_local_dir());
         let own_socket = variable("CODEMAN_SOCKET");
-        let state = own_socket.as_deref().and_then(Path::parent).unwrap_or(usual).into();
-        Ok(Self { home: None, config: folders.config_dir().join("config.toml"), state })
+        let state = own_socket.as_deref().and_then(hosts::state_of_socket).unwrap_or(usual).into();
+        Ok(Self { home: None, config: folders.config_dir().join("config.toml"), state, host_folder: Arc::default() })
     }
 
     pub fn socket(&self) -> PathBuf {
-        self.state.join("tmux.sock")
+        self.host_state().join(SOCKET)
     }
 
     /// The folder in which panes find `codeman`.
     pub fn commands(&self) -> PathBuf {
-        self.state.join("bin")
+        self.host_state().join("bin")
     }
 
     /// Makes the state folder, closed to other accounts because the socket is in it.
@@ -55,19 +70,24 @@ impl Paths {
             .map_err(|source| Error::Write { path: self.state.clone(), source })
     }
 
-    /// Waits for a lock that every codeman process shares. Dropping the file releases it.
+    /// Waits for a lock that every codeman process shares, on any host. Dropping the file releases it.
     pub fn lock(&self, name: &str) -> Result<File, Error> {
         let file = self.lock_file(name)?;
         file.lock().map(|()| file).map_err(|source| Error::Write { path: self.lock_path(name), source })
     }
 
+    /// Waits for a lock that only this host's processes share, for what is in [`Self::host_state`].
+    pub fn host_lock(&self, name: &str) -> Result<File, Error> {
+        self.create_state()?;
+        let path = self.host_state().join(format!("{name}.lock"));
+        let file = open_lock(&path)?;
+        file.lock().map(|()| file).map_err(|source| Error::Write { path, source })
+    }
+
     /// The file behind a lock, not yet locked.
     pub fn lock_file(&self, name: &str) -> Result<File, Error> {
         self.create_state()?;
-        let path = self.lock_path(name);
-        // One that is there can be locked on a read-only file system too.
-        let file = File::create(&path).or_else(|error| File::open(&path).map_err(|_| error));
-        file.map_err(|source| Error::Write { path, source })
+        open_lock(&self.lock_path(name))
     }
 
     pub fn lock_path(&self, name: &str) -> PathBuf {
@@ -108,6 +128,12 @@ impl Paths {
         file.sync_all()?;
         Ok(staged)
     }
+}
+
+fn open_lock(path: &Path) -> Result<File, Error> {
+    // One that is there can be locked on a read-only file system too.
+    let file = File::create(path).or_else(|error| File::open(path).map_err(|_| error));
+    file.map_err(|source| Error::Write { path: path.into(), source })
 }
 
 pub fn expand_home(path: &Path) -> PathBuf {
