@@ -1,13 +1,14 @@
 //! `codeman mcp`
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
 
 use clap::Subcommand;
 use serde_json::{Map, Value, json};
 
 use super::output;
 use crate::failure::Failure;
-use crate::mcp::{Absence, Cell, LeftOut, NO_SERVERS, Note, Outcome, Plan, Row};
+use crate::mcp::{Absence, Cell, LeftOut, NO_SERVERS, Note, Outcome, Plan, Request, Row, Survey};
 use crate::session::Instance;
 use crate::terminal::count;
 
@@ -17,6 +18,18 @@ pub enum Command {
     Ls,
     /// Add to each CLI the servers that the others have; shows its plan and asks first
     Sync {
+        /// Only this server [default: all]
+        name: Option<String>,
+        /// Take this CLI's definition, and replace the others' with it
+        #[arg(long, value_name = "MODE")]
+        from: Option<String>,
+        /// Apply the plan without asking. With --json, nothing is changed unless this is given
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Remove a server from every CLI; shows its plan and asks first
+    Rm {
+        name: String,
         /// Apply the plan without asking. With --json, nothing is changed unless this is given
         #[arg(short, long)]
         yes: bool,
@@ -25,11 +38,15 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, instance: &Instance, json: bool) -> Result<(), Failure> {
-        let plan = Plan::make(instance.registry.all(), &instance.inheritable(), &instance.paths);
+        let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
+        let survey =
+            Arc::new(Survey::take(instance.registry.all(), &instance.inheritable(), &instance.paths, &folder)?);
+        let plan = |request| Plan::make(&survey, request);
         match self {
-            Self::Ls if json => Ok(output::json(&describe(&plan))?),
-            Self::Ls => Ok(list(&plan)?),
-            Self::Sync { yes } => sync(instance, &plan, yes, json),
+            Self::Ls if json => Ok(output::json(&describe(&plan(Request::SYNC_ALL)?))?),
+            Self::Ls => Ok(list(&plan(Request::SYNC_ALL)?)?),
+            Self::Sync { name, from, yes } => carry_out(instance, &plan(Request::Sync { name, from })?, yes, json),
+            Self::Rm { name, yes } => carry_out(instance, &plan(Request::Remove(name))?, yes, json),
         }
     }
 }
@@ -42,7 +59,7 @@ fn list(plan: &Plan) -> io::Result<()> {
     if plan.rows.is_empty() {
         output::note(NO_SERVERS);
     } else {
-        let modes = plan.clis.iter().map(|cli| cli.mode.clone());
+        let modes = plan.survey.clis.iter().map(|cli| cli.mode.clone());
         let heading = ["SERVER".into()].into_iter().chain(modes).chain(["RUNS".into()]).collect();
         let row = |row: &Row| {
             let marks = row.cells.iter().map(|cell| cell.mark().into());
@@ -60,29 +77,33 @@ fn list(plan: &Plan) -> io::Result<()> {
     Ok(())
 }
 
-fn sync(instance: &Instance, plan: &Plan, yes: bool, json: bool) -> Result<(), Failure> {
+fn carry_out(instance: &Instance, plan: &Plan, yes: bool, json: bool) -> Result<(), Failure> {
     let files = plan.files_to_change();
     if !json {
         let shown = print(plan.changes().into_iter().chain(plan.exceptions()));
         // A reader that has left, such as `head`, does not take back a yes.
         shown.or_else(|error| if yes && error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
     }
-    let is_applied = yes || (!json && files > 0 && confirm(files)?);
-    let outcomes = if is_applied && files > 0 { plan.apply(&instance.paths)? } else { Vec::new() };
+    // A plan that changes no file needs no answer. Applying it records that the CLIs agree.
+    let is_applied = yes || (!json && (files == 0 || confirm(files)?));
+    let outcomes = if is_applied { plan.apply(&instance.paths)? } else { Vec::new() };
     if json {
         let mut report = describe(plan);
         report["applied"] = is_applied.into();
         report["changes"] = outcomes.iter().map(describe_outcome).collect();
         output::json(&report)?;
     } else if files == 0 {
-        output::line("Nothing to add.")?;
+        output::line(plan.nothing_to_do())?;
     } else if is_applied {
-        print(outcomes.iter().map(Outcome::note))?;
+        print(outcomes.iter().map(|outcome| outcome.note(&plan.request)))?;
     } else {
         output::line("Nothing was changed. Answer y, or give --yes, to apply this.")?;
     }
-    let failed = outcomes.iter().filter_map(|outcome| outcome.result.as_ref().err());
-    failed.chain(plan.errors()).next().map_or(Ok(()), |error| Err(error.clone().into()))
+    let failed = outcomes.into_iter().find_map(|outcome| outcome.result.err());
+    match failed.or_else(|| plan.shortfall()) {
+        Some(error) => Err(error.into()),
+        None => Ok(()),
+    }
 }
 
 /// Anything but yes is no, and so is the end of the input.
@@ -97,11 +118,11 @@ fn confirm(files: usize) -> io::Result<bool> {
 }
 
 fn describe(plan: &Plan) -> Value {
-    let taking_part = plan
-        .clis
-        .iter()
-        .map(|cli| json!({ "mode": cli.mode, "path": cli.path.to_string_lossy(), "state": "ready", "reason": null }));
-    let left_out = plan.left_out.iter().map(|LeftOut { mode, path, why }| {
+    let taking_part =
+        plan.survey.clis.iter().map(
+            |cli| json!({ "mode": cli.mode, "path": cli.path.to_string_lossy(), "state": "ready", "reason": null }),
+        );
+    let left_out = plan.survey.left_out.iter().map(|LeftOut { mode, path, why }| {
         let (state, reason) = match why {
             Absence::Unused => ("unused", None),
             Absence::SameFileAs(other) => ("shared", Some(format!("it uses the same file as {other}"))),
@@ -110,12 +131,21 @@ fn describe(plan: &Plan) -> Value {
         json!({ "mode": mode, "path": path.to_string_lossy(), "state": state, "reason": reason })
     });
     let server = |row: &Row| {
-        let cell = |cell: &Cell| {
-            let reason = if let Cell::Unsupported(why) = cell { Some(why.to_string()) } else { None };
-            json!({ "state": cell.word(), "reason": reason, "without": row.dropped(cell) })
-        };
-        let clis: Map<_, _> = plan.clis.iter().map(|cli| cli.mode.clone()).zip(row.cells.iter().map(cell)).collect();
-        json!({ "name": row.name, "runs": row.summary, "source": row.source(), "held_back": row.held_back(), "clis": clis })
+        let cell =
+            |cell: &Cell| json!({ "state": cell.word(), "reason": cell.obstacle(), "without": row.dropped(cell) });
+        let clis: Map<_, _> =
+            plan.survey.clis.iter().map(|cli| cli.mode.clone()).zip(row.cells.iter().map(cell)).collect();
+        let projects = plan.projects(row).into_iter();
+        let projects: Value =
+            projects.map(|(mode, folder)| json!({ "mode": mode, "folder": folder.to_string_lossy() })).collect();
+        json!({
+            "name": row.name,
+            "runs": row.summary,
+            "source": row.source(),
+            "held_back": row.held_back(),
+            "clis": clis,
+            "projects": projects,
+        })
     };
     json!({ "clis": taking_part.chain(left_out).collect::<Value>(), "servers": plan.rows.iter().map(server).collect::<Value>() })
 }
@@ -126,6 +156,8 @@ fn describe_outcome(Outcome { mode, path, result }: &Outcome) -> Value {
         "mode": mode,
         "path": path.to_string_lossy(),
         "added": written.map_or(&[][..], |written| &written.added),
+        "updated": written.map_or(&[][..], |written| &written.updated),
+        "removed": written.map_or(&[][..], |written| &written.removed),
         "backup": written.and_then(|written| Some(written.backup.as_ref()?.to_string_lossy())),
         "made_private": written.is_some_and(|written| written.made_private),
         "error": result.as_ref().err().map(ToString::to_string),

@@ -130,7 +130,17 @@ impl From<mcp::Error> for Failure {
             Read { .. } => "Check that it is a UTF-8 file that you may read, and sync again.",
             Invalid { .. } => "Correct the file, which was left as it is, and sync again.",
             Write { .. } => "Check permissions and free space, and sync again.",
-            Changed(_) => "Sync again, for a new plan.",
+            Changed(_) => "Run the command again, for a new plan.",
+            History(_) => "Delete it to start over. A server that you deleted from only some CLIs then counts as new.",
+            UnknownServer { ref known, .. } | UnknownMode { ref known, .. } if known.is_empty() => {
+                "`codeman mcp ls` shows what there is."
+            }
+            UnknownServer { ref name, ref known } => &choices(name, known),
+            UnknownMode { ref mode, ref known } => &choices(mode, known),
+            NotInSource { .. } => "Name a CLI that has it, or remove it everywhere with `codeman mcp rm`.",
+            Ambiguous { .. } => "Run the command in the folder of the project that you mean.",
+            HeldBack { .. } => "Put that right, or name the CLI to copy it from with --from.",
+            Stuck { .. } => "Edit or remove that entry yourself; the other CLIs do not depend on it.",
         };
         Self::caused_by(&error, next)
     }

@@ -1,18 +1,15 @@
-//! Carries a plan out, one file at a time.
+//! Carries a plan out, one file at a time. It can be killed at any point, and run again.
 
-use std::fs::DirBuilder;
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
-use tempfile::NamedTempFile;
-
-use super::document::to_object;
-use super::store::{self, Store};
-use super::{Error, Plan};
-use crate::config::{self, Paths};
-
-const OWNER_ONLY: u32 = 0o600;
+use super::document::lookup;
+use super::file::{OWNER_ONLY, Staged, read, real};
+use super::history::History;
+use super::plan::FileEdits;
+use super::store::Store;
+use super::{Error, Plan, backup};
+use crate::config::Paths;
 
 pub struct Outcome {
     pub mode: String,
@@ -23,6 +20,8 @@ pub struct Outcome {
 #[derive(Debug, Default)]
 pub struct Written {
     pub added: Vec<String>,
+    pub updated: Vec<String>,
+    pub removed: Vec<String>,
     /// None if the file is new.
     pub backup: Option<PathBuf>,
     /// Others could read the file, and no longer can.
@@ -30,58 +29,111 @@ pub struct Written {
 }
 
 impl Plan {
-    /// Adds what was planned and nothing else. A file that fails does not stop the others.
-    pub fn apply(&self, paths: &Paths) -> Result<Vec<Outcome>, config::Error> {
-        let _lock = paths.lock("mcp")?;
-        let gaining = self.clis.iter().enumerate().filter(|&(column, _)| self.additions(column).next().is_some());
-        let outcome = |(column, cli): (usize, &Store)| Outcome {
-            mode: cli.mode.clone(),
-            path: cli.path.clone(),
-            result: self.add_to(column, cli),
-        };
-        Ok(gaining.map(outcome).collect())
+    /// Changes what was planned and nothing else, and brings the history up to date. A file that fails does not stop
+    /// the others.
+    pub fn apply(&self, paths: &Paths) -> Result<Vec<Outcome>, Error> {
+        let no_lock = |error| Error::Write { path: paths.state.clone(), cause: format!("{error}") };
+        let _lock = paths.lock("mcp").map_err(no_lock)?;
+        let mut history = History::load(paths)?;
+        // A source is recorded before it is copied, or else a copy could bring it back once it is deleted.
+        history.record_agreed(&self.survey.clis);
+        history.save(paths)?;
+        // Only now, because the history that a killed process left needs its staged file to be read rightly.
+        self.remove_leftovers(paths);
+
+        let mut outcomes = Vec::new();
+        for file in &self.files {
+            let result = self.edit_file(file, &mut history, paths);
+            outcomes.push(Outcome {
+                mode: self.survey.clis[file.column].mode.clone(),
+                path: file.path.clone(),
+                result,
+            });
+        }
+
+        let reload = |cli: &Store| Store::load(&cli.mode, cli.dialect, &cli.path, &cli.files, &self.survey.env);
+        if let Ok(clis) = self.survey.clis.iter().map(reload).collect::<Result<Vec<_>, _>>() {
+            history.record_agreed(&clis);
+            // A file that cannot be read may still have a server that the others have lost.
+            if self.survey.errors().next().is_none() {
+                history.forget_removed(&clis);
+            }
+        }
+        history.save(paths)?;
+        Ok(outcomes)
     }
 
-    fn add_to(&self, column: usize, Store { path, dialect, .. }: &Store) -> Result<Written, Error> {
-        // Read afresh: the user took their time, and a running CLI keeps other things in this file.
-        let old = store::read(path)?;
-        let old_text = old.as_deref().unwrap_or_default();
-        let servers = store::servers(dialect, path, &dialect.format.parse(path, old_text)?)?;
-        let (mut entries, mut has_secret) = (Vec::new(), false);
-        for (row, translation) in self.additions(column) {
-            match servers.get(&row.name) {
-                Some(there) if *there == to_object(&translation.fields) => continue,
-                Some(_) => return Err(Error::Changed(path.clone())),
-                None => entries.push((row.name.as_str(), &translation.fields)),
+    fn remove_leftovers(&self, paths: &Paths) {
+        Staged::remove_leftover(&History::path(paths), paths);
+        for cli in &self.survey.clis {
+            let in_project = |folder: &PathBuf| -> Vec<_> {
+                cli.dialect.project_files.iter().map(|name| folder.join(name)).collect()
+            };
+            for file in cli.files.iter().cloned().chain(self.survey.project_folders.iter().flat_map(in_project)) {
+                Staged::remove_leftover(&real(&file), paths);
+                Staged::remove_leftover(&backup::path_for(cli, &file), paths);
             }
-            has_secret |= row.may_hold_secret();
         }
-        if entries.is_empty() {
-            return Ok(Written::default());
-        }
-        let new = dialect.format.add(path, old_text, dialect.section, &entries)?;
+    }
 
+    fn edit_file(&self, file: &FileEdits, history: &mut History, paths: &Paths) -> Result<Written, Error> {
+        let (cli, path) = (&self.survey.clis[file.column], &file.path);
+        // Read afresh: the user took their time, and a running CLI keeps other things in this file.
+        let old = read(path)?;
+        let mut text = old.clone().unwrap_or_default();
+        let settings = cli.dialect.format.parse(path, &text)?;
+        let (mut written, mut copies, mut has_secret) = (Written::default(), Vec::new(), false);
+        for edit in &file.edits {
+            let keys: Vec<&str> = edit.section.iter().chain([&edit.name]).map(String::as_str).collect();
+            let current = lookup(&settings, &keys);
+            if current == edit.after.as_ref() {
+                continue;
+            }
+            if current != edit.before.as_ref() {
+                return Err(Error::Changed(path.clone()));
+            }
+            text = cli.dialect.format.set(path, &text, &keys, edit.after.as_ref())?;
+            has_secret |= edit.may_hold_secret;
+            let names = match (&edit.before, &edit.after) {
+                (None, Some(added)) => {
+                    if let Ok(entry) = cli.dialect.read(added, &self.survey.env) {
+                        copies.push((edit.name.as_str(), entry.server));
+                    }
+                    &mut written.added
+                }
+                (Some(_), Some(_)) => &mut written.updated,
+                (_, None) => &mut written.removed,
+            };
+            if !names.contains(&edit.name) {
+                names.push(edit.name.clone());
+            }
+        }
+        if text == old.as_deref().unwrap_or_default() {
+            return Ok(written);
+        }
+
+        if let Some(old) = &old {
+            let backup = backup::path_for(cli, path);
+            backup::save(cli, &backup, old, paths).map_err(|error| Error::write(&backup, error))?;
+            written.backup = Some(backup);
+        }
         let old_mode = path.metadata().map_or(OWNER_ONLY, |file| file.permissions().mode() & 0o7777);
         let mode = if has_secret { old_mode & 0o700 } else { old_mode };
-        let real = store::real(path);
-        let staged = stage(&real, &new, mode).map_err(|error| Error::write(path, error))?;
-        // Beside the link, if it is one: the file itself may be in a repository.
-        let backup = old.is_some().then(|| path.with_added_extension("codeman-backup"));
-        if let Some(backup) = &backup {
-            let saved = stage(backup, old_text, OWNER_ONLY).and_then(|file| Ok(file.persist(backup)?));
-            saved.map_err(|error| Error::write(backup, error))?;
+        written.made_private = mode != old_mode;
+        let staged = Staged::write(&real(path), &text, mode, paths).map_err(|error| Error::write(path, error))?;
+        history.expect(cli, &staged, &copies);
+        let replaced = history.save(paths).and_then(|()| match staged.replace_if_unchanged(old.as_deref()) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Error::Changed(path.clone())),
+            Err(error) => Err(Error::write(path, error)),
+        });
+        if let Err(error) = replaced {
+            // The history must stop naming the staged file before that file goes.
+            history.cancel();
+            history.save(paths)?;
+            return Err(error);
         }
-        if store::read(path)? != old {
-            return Err(Error::Changed(path.clone()));
-        }
-        staged.persist(real).map_err(|failed| Error::write(path, failed.error))?;
-        let added = entries.into_iter().map(|(name, _)| name.into()).collect();
-        Ok(Written { added, backup, made_private: mode != old_mode })
+        history.settle();
+        Ok(written)
     }
-}
-
-/// A folder that has to be made is private, because the file may hold keys.
-fn stage(path: &Path, text: &str, mode: u32) -> io::Result<NamedTempFile> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().ok_or(io::ErrorKind::IsADirectory)?)?;
-    Paths::stage(path, text.as_bytes(), Some(mode))
 }

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
+
 use super::text::Text;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// Its serialized form is what the history takes a digest of. That form is never stored.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Server {
     pub transport: Transport,
     /// The program and its arguments, for stdio.
@@ -17,11 +20,13 @@ pub struct Server {
     pub tools: Option<BTreeSet<String>>,
     pub blocked_tools: BTreeSet<String>,
     /// In milliseconds. They are tuning, so servers that differ only in them are the same.
+    #[serde(skip)]
     pub timeout: Option<u32>,
+    #[serde(skip)]
     pub startup_timeout: Option<u32>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub enum Transport {
     #[default]
     Stdio,

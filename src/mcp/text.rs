@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
+use serde::Serialize;
 
 use crate::agent::Environment;
 
@@ -31,7 +32,7 @@ pub enum Form {
     Home,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub enum Part {
     Literal(String),
     Variable { name: String, default: Option<String> },
@@ -40,7 +41,7 @@ pub enum Part {
 }
 
 /// No literal in it is empty or follows another, so texts that mean the same are equal.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Text(Vec<Part>);
 
 /// What a CLI has no way to write.

@@ -26,6 +26,11 @@ fn world_for(mode: &str) -> World {
     world
 }
 
+/// Another mode, and its file.
+fn source_for(mode: &str) -> (&'static str, &'static str) {
+    if mode == "copilot" { ("omp", ".omp/agent/mcp.json") } else { ("copilot", ".copilot/mcp-config.json") }
+}
+
 /// Puts two servers in a file that this CLI does not read, and syncs.
 fn sync_into(world: &World, mode: &str, url: &str) {
     let servers = json!({
@@ -41,8 +46,7 @@ fn sync_into(world: &World, mode: &str, url: &str) {
             "headers": { "Authorization": "Bearer ${NOTES_KEY}", "X-Key": "${NOTES_KEY}", "X-Plain": "as typed" },
         },
     });
-    let source = if mode == "copilot" { ".omp/agent/mcp.json" } else { ".copilot/mcp-config.json" };
-    world.write(source, &json!({ "mcpServers": servers }).to_string());
+    world.write(source_for(mode).1, &json!({ "mcpServers": servers }).to_string());
     let report = world.json(&["mcp", "sync", "--yes"]);
     let is_ours = |change: &Value| change["mode"] == mode && change["added"] == json!(["notes", "remote"]);
     assert!(report["changes"].as_array().unwrap().iter().any(is_ours), "{report:#}");
@@ -72,9 +76,45 @@ fn it_lists_them_from_a_moved_folder(mode: &str, variable: &str) {
     world.set(variable, moved.to_str().unwrap());
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     sync_into(&world, mode, &format!("http://{closed}/mcp"));
-    let output = world.command(world.home.join("bin").join(mode)).args(["mcp", "list"]).output().unwrap();
-    let listed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let listed = own_mcp_command(&world, mode, &["list"]);
     assert!(listed.contains("notes") && listed.contains("remote") && !listed.contains("nvalid"), "{listed}");
+
+    // The file is still one that the CLI reads after an entry is replaced by another kind, and one is removed.
+    let (source, path) = source_for(mode);
+    let replacement = json!({ "command": "node", "args": [world.home.join("server.js"), "replaced"] });
+    world.write(path, &json!({ "mcpServers": { "remote": replacement } }).to_string());
+    world.run(&["mcp", "sync", "remote", "--from", source, "--yes"]).ok();
+    world.run(&["mcp", "rm", "notes", "--yes"]).ok();
+    let listed = own_mcp_command(&world, mode, &["list"]);
+    assert!(listed.contains("remote") && !listed.contains("notes") && !listed.contains("nvalid"), "{listed}");
+    // Copilot lists only the kind of each server.
+    assert!(listed.contains(if mode == "copilot" { "local" } else { "replaced" }), "{listed}");
+    assert!(!listed.contains(&closed.to_string()), "{listed}");
+}
+
+fn own_mcp_command(world: &World, mode: &str, args: &[&str]) -> String {
+    let output = world.command(world.home.join("bin").join(mode)).arg("mcp").args(args).output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+/// Claude and Gemini add to the current project unless they are told otherwise.
+#[test]
+fn what_a_cli_adds_with_its_default_scope_can_be_synced_and_removed() {
+    for mode in ["claude", "gemini", "copilot", "codex", "pi", "grok"] {
+        let world = world_for(mode);
+        let (_, other) = source_for(mode);
+        world.write(other, "");
+        let add: &[&str] =
+            if mode == "gemini" { &["add", "notes", "notes-server"] } else { &["add", "notes", "--", "notes-server"] };
+        let said = own_mcp_command(&world, mode, add);
+        let state = if ["claude", "gemini"].contains(&mode) { "project" } else { "present" };
+        assert_eq!(world.json(&["mcp", "ls"])["servers"][0]["clis"][mode]["state"], state, "{mode}: {said}");
+        world.run(&["mcp", "sync", "notes", "--from", mode, "--yes"]).ok();
+        assert!(world.read(other).contains("notes-server"));
+        world.run(&["mcp", "rm", "notes", "--yes"]).ok();
+        let listed = own_mcp_command(&world, mode, &["list"]);
+        assert!(!listed.contains("notes") && !listed.contains("nvalid"), "{listed}");
+    }
 }
 
 macro_rules! for_each_cli {

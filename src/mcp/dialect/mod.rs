@@ -47,6 +47,10 @@ pub struct Dialect {
     pub folds_dashes: bool,
     /// Where servers are switched off, besides in their own entries.
     pub switches: &'static [Switch],
+    /// The key in the user's file under which each project's folder has a section of its own.
+    pub projects: Option<&'static str>,
+    /// The files within a project that hold its servers, the one that wins first.
+    pub project_files: &'static [&'static str],
 }
 
 /// The strings are JSON pointers and the names of files beside the main one.
@@ -62,7 +66,8 @@ pub enum Switch {
 const MILLISECONDS: u32 = 1;
 const SECONDS: u32 = 1000;
 
-const CLAUDE: Dialect = Dialect {
+/// The form that Claude Code has, and the others vary.
+const USUAL: Dialect = Dialect {
     format: Format::Json { comments: false, trailing_commas: false },
     section: "mcpServers",
     types: &[(Stdio, Some("stdio")), (Http, Some("http")), (Sse, Some("sse"))],
@@ -85,7 +90,11 @@ const CLAUDE: Dialect = Dialect {
     names_are_identifiers: false,
     folds_dashes: false,
     switches: &[],
+    projects: None,
+    project_files: &[],
 };
+
+const CLAUDE: Dialect = Dialect { projects: Some("projects"), project_files: &[".mcp.json"], ..USUAL };
 
 const COPILOT: Dialect = Dialect {
     format: Format::Json { comments: true, trailing_commas: true },
@@ -97,7 +106,7 @@ const COPILOT: Dialect = Dialect {
     in_env: &[Braces, Default, DollarIfSet, Name],
     in_headers: &[Braces, Default, DollarIfSet],
     switches: &[Switch::DeniedIn("settings.json", "/disabledMcpServers")],
-    ..CLAUDE
+    ..USUAL
 };
 
 const CODEX: Dialect = Dialect {
@@ -115,7 +124,8 @@ const CODEX: Dialect = Dialect {
     in_env: &[],
     in_headers: &[],
     name_marks: Some("-_:@/."),
-    ..CLAUDE
+    project_files: &[".codex/config.toml"],
+    ..USUAL
 };
 
 const GEMINI: Dialect = Dialect {
@@ -133,7 +143,8 @@ const GEMINI: Dialect = Dialect {
         Switch::Allowed("/mcp/allowed"),
         Switch::StatesIn("mcp-server-enablement.json"),
     ],
-    ..CLAUDE
+    project_files: &[".gemini/settings.json"],
+    ..USUAL
 };
 
 const OPENCODE: Dialect = Dialect {
@@ -146,7 +157,8 @@ const OPENCODE: Dialect = Dialect {
     in_words: &[Tagged],
     in_env: &[Tagged],
     in_headers: &[Tagged],
-    ..CLAUDE
+    project_files: &["opencode.jsonc", "opencode.json"],
+    ..USUAL
 };
 
 const PI: Dialect = Dialect {
@@ -158,7 +170,8 @@ const PI: Dialect = Dialect {
     in_headers: &[Braces, Dollar, DoubleDollar, Command],
     name_marks: Some("-_"),
     folds_dashes: true,
-    ..CLAUDE
+    project_files: &[".pi/mcp.json"],
+    ..USUAL
 };
 
 const OMP: Dialect = Dialect {
@@ -167,7 +180,8 @@ const OMP: Dialect = Dialect {
     in_headers: &[Braces, Default, Name, Command],
     name_marks: Some("-_."),
     switches: &[Switch::Denied("/disabledServers")],
-    ..CLAUDE
+    project_files: &[".omp/mcp.json"],
+    ..USUAL
 };
 
 const GROK: Dialect = Dialect {
@@ -182,7 +196,8 @@ const GROK: Dialect = Dialect {
     name_marks: Some("-_"),
     names_are_identifiers: true,
     switches: &[Switch::Denied("/disabled_mcp_servers")],
-    ..CLAUDE
+    project_files: &[".grok/config.toml"],
+    ..USUAL
 };
 
 /// Not checked against the program, so only the plainest servers are written.
@@ -194,7 +209,7 @@ const ANTIGRAVITY: Dialect = Dialect {
     in_words: &[],
     in_env: &[],
     in_headers: &[],
-    ..CLAUDE
+    ..USUAL
 };
 
 impl Dialect {

@@ -34,6 +34,8 @@ pub enum Obstacle {
     ReadOnly,
     #[error("{0} uses the same file and would misread it")]
     Misread(String),
+    #[error("its entry in {0} has settings of its own ({1})")]
+    OwnKeys(String, String),
 }
 
 fn written(text: &Text, forms: &[Form], env: &Environment, place: &str) -> Result<Value, Obstacle> {
@@ -72,6 +74,24 @@ impl Dialect {
             }
         }
         Ok(Translation { fields, dropped })
+    }
+
+    /// An entry with its definition replaced by `fields`. What else it has, such as approvals, stays.
+    pub fn redefined(&self, entry: &Value, fields: &Fields) -> Value {
+        let mut entry = entry.as_object().cloned().unwrap_or_default();
+        entry.retain(|key, _| !self.defines(key));
+        entry.extend(fields.iter().map(|(key, value)| (key.to_string(), value.clone())));
+        entry.into()
+    }
+
+    /// Whether this key of an entry is part of what the server is.
+    pub fn defines(&self, key: &str) -> bool {
+        const COMMON: [&str; 6] = ["type", "command", "args", "cwd", "url", "httpUrl"];
+        const VARIABLES: [&str; 3] = ["env_vars", "env_http_headers", "bearer_token_env_var"];
+        COMMON.contains(&key)
+            || VARIABLES.contains(&key)
+            || [self.env, self.url, self.headers].contains(&key)
+            || [self.tools, self.blocked_tools].contains(&Some(key))
     }
 
     fn allows_name(&self, name: &str) -> bool {

@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::mcp::document::Format;
@@ -6,7 +6,11 @@ use crate::mcp::document::Format;
 const JSON: Format = Format::Json { comments: true, trailing_commas: true };
 
 fn add(format: Format, text: &str) -> Result<String, String> {
-    format.add("f".as_ref(), text, "s", &[("new", &vec![("url", json!("u"))])]).map_err(|error| error.to_string())
+    set(format, text, "new", Some(json!({ "url": "u" })))
+}
+
+fn set(format: Format, text: &str, name: &str, entry: Option<Value>) -> Result<String, String> {
+    format.set("f".as_ref(), text, &["s", name], entry.as_ref()).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -66,9 +70,9 @@ fn any_name_and_value_can_be_written() {
     let mut rng = Rng::with_seed(7);
     for _ in 0..500 {
         let (name, text) = (jumble(&mut rng, &PIECES, 4), jumble(&mut rng, &PIECES, 6));
-        let fields = vec![("args", json!([text])), ("env", json!({ &name: text }))];
+        let entry = json!({ "args": [text], "env": { &name: text } });
         for format in [Dialect::of(Claude).format, Format::Toml] {
-            let new = format.add("f".as_ref(), "", "s", &[(&name, &fields)]).unwrap();
+            let new = set(format, "", &name, Some(entry.clone())).unwrap();
             let parsed = match format {
                 Format::Toml => toml::from_str(&new).unwrap(),
                 Format::Json { .. } => serde_json::from_str::<serde_json::Value>(&new).unwrap(),
@@ -93,4 +97,60 @@ fn any_text_is_refused_or_kept_whole() {
         }
     }
     assert!(added > 1000, "{added}");
+}
+
+#[test]
+fn a_change_touches_only_the_values_that_differ() {
+    let entry = json!({ "url": "u", "env": { "KEY": "new", "LOG": "on" } });
+    for (format, old) in [
+        (JSON, "{\"s\": {\"x\": {\n\"url\": \"u\", // why\n\"env\": { /* a */ \"KEY\": \"old\", \"LOG\": \"on\" }}}}"),
+        (Format::Toml, "[s.x] # why\r\nurl = 'u'\r\n\r\n[s.x.env]\r\n# a\r\nKEY = \"old\" # b\r\nLOG = 'on'\r\n"),
+        (Format::Toml, "[s.x]\nurl = 'u' # why\nenv = { KEY = \"old\", LOG = \"on\" } # a\n"),
+        (Format::Toml, "s.x.url = 'u'\nb = 1\ns.x.env.KEY = \"old\"\ns.x.env.LOG = 'on'"),
+    ] {
+        assert_eq!(set(format, old, "x", Some(entry.clone())), Ok(old.replace("old", "new")));
+    }
+}
+
+#[test]
+fn removing_what_was_added_gives_the_file_back() {
+    for (format, old) in [
+        (JSON, "\u{feff}{\r\n\t\"s\": {\r\n\t\t\"old\": {} // why\r\n\t}\r\n}\r\n"),
+        (Format::Toml, "# mine\nmodel = 'm'\n"),
+        (Format::Toml, "[s.old]\r\nurl = 'o'\r\n# end\r\n"),
+    ] {
+        assert_eq!(set(format, &add(format, old).unwrap(), "new", None).as_deref(), Ok(old));
+    }
+}
+
+#[test]
+fn any_entry_in_any_style_can_be_changed_or_removed_and_its_neighbours_keep_their_text() {
+    let toml = [
+        "[s.x]\ncommand = 'c'\nargs = [\n'a', # one\n'b',\n]\n",
+        "[s.x]\ncommand = 'c'\n[between]\n[s.x.env]\nA = '''\n[a]\n'''\n",
+        "[s.x]\nenv.A = 'a'\nenv.B = 'b'\n",
+        "[s]\nx = { command = 'c', env = { A = 'a' } }\n",
+        "[s]\nx.command = 'c'\nx.env.A = 'a'\n",
+        "  [ s . \"x\" ]\n",
+    ];
+    let json = ["{}", "{ \"command\": \"c\", /* c */ \"env\": { \"A\": \"a\", }, }", "7"];
+    let values = [json!("v"), json!(["a"]), json!({ "A": "b" }), json!({ "C": "c", "A": "a" })];
+    let mut rng = Rng::with_seed(8);
+    for _ in 0..1500 {
+        let (format, before, entry, after) = if rng.bool() {
+            (Format::Toml, "top = 1 # first\n", rng.choice(toml).unwrap(), "[s.y] # last\nurl = 'y'\n")
+        } else {
+            (JSON, "// first\n{ \"s\": {\n\"x\": ", rng.choice(json).unwrap(), ",\n\"y\": {} // last\n} }")
+        };
+        let line_end = rng.choice(["\n", "\r\n"]).unwrap();
+        let old = [before, entry, after].concat().replace('\n', line_end);
+        let mut fields = serde_json::Map::new();
+        for _ in 0..rng.usize(..4) {
+            fields.insert(rng.choice(["command", "args", "env"]).unwrap().into(), rng.choice(&values).unwrap().clone());
+        }
+        let wanted = if fields.is_empty() { None } else { Some(Value::from(fields)) };
+        let new = set(format, &old, "x", wanted.clone()).unwrap_or_else(|error| panic!("{old} {wanted:?}: {error}"));
+        assert_eq!(format.parse("f".as_ref(), &new).unwrap()["s"].get("x"), wanted.as_ref());
+        assert!(new.contains(" first") && new.contains(" last"), "{new}");
+    }
 }

@@ -1,5 +1,9 @@
 //! Listing and syncing MCP servers, on files alone.
 
+mod changes;
+mod interrupted;
+mod projects;
+
 use std::collections::BTreeMap;
 use std::fs::Permissions;
 use std::io::{BufRead, BufReader, Write};
