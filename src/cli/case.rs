@@ -1,7 +1,7 @@
 //! `codeman case`
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use clap::Subcommand;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::output;
 use crate::config::{self, Case, Engine, Name, shorten_home};
 use crate::failure::{Code, Failure};
-use crate::host::{AGENT_IMAGE, Container, Host, is_secret_question};
+use crate::host::{AGENT_IMAGE, Container, Host, Location, is_secret_question, quote};
 use crate::session::{self, Instance, resolve_folder};
 use crate::terminal::printable;
 
@@ -92,7 +92,10 @@ impl Command {
         let report = |value: Value, text: String| Ok(if json { output::json(&value) } else { output::line(&text) }?);
         match self {
             Self::Add(add) => {
-                let (name, case) = add.check()?;
+                let (name, mut case) = add.check()?;
+                if let Some(destination) = &case.ssh {
+                    case.folder = folder_meant_on(instance, destination, &case.folder);
+                }
                 config::save_case(&instance.paths, &name, &case)?;
                 report(
                     describe(name.as_str(), &case),
@@ -149,14 +152,46 @@ impl Add {
         let is_container = self.container || self.engine.is_some() || !self.run_arg.is_empty();
         let image = self.image.or(is_container.then(|| AGENT_IMAGE.into()));
         let folder = match self.ssh {
-            // The shell here has put our own home in the place of a `~`.
-            Some(_) => shorten_home(&self.folder.unwrap_or("~".into())),
-            None => shorten_home(&resolve_folder(&self.folder.unwrap_or(".".into()))?),
+            Some(_) => self.folder.unwrap_or("~".into()),
+            None => shorten_home(&resolve_folder(&self.folder.unwrap_or(".".into()))?).into(),
         };
         let engine = image.as_ref().map(|_| self.engine.unwrap_or_else(Engine::installed));
-        let case = Case { folder: folder.into(), ssh: self.ssh, image, engine, run_args: self.run_arg };
+        let case = Case { folder, ssh: self.ssh, image, engine, run_args: self.run_arg };
         case.check().map_err(usage)?;
         Ok((self.name.parse().map_err(usage)?, case))
+    }
+}
+
+/// A path in our own home folder was either typed for the SSH host, or is what the shell here made of a `~`.
+/// The host is asked which of the two it has. Without an answer, the path stays as it was given.
+fn folder_meant_on(instance: &Instance, destination: &str, given: &Path) -> PathBuf {
+    let (shown, with_tilde) = (given.display(), shorten_home(given));
+    let below_home = match with_tilde.strip_prefix('~') {
+        Some(below_home) if given.is_absolute() => below_home,
+        _ => return given.into(),
+    };
+    let script = format!(
+        "if [ -d {} ]; then echo given; elif [ -d \"$HOME\"{} ]; then echo home; fi",
+        quote(given),
+        quote(below_home)
+    );
+    let ask = move |instance: &Instance, location: &Location| {
+        let (_, output) = instance.host(location).shell(&script).transpose()?.unwrap_or_default();
+        Ok(String::from_utf8_lossy(&output).trim().to_owned())
+    };
+    let answer = instance.on_each(vec![Location::Ssh(destination.into())], ask).given.pop();
+    match answer.as_ref().map(|(_, found)| found.as_str()) {
+        Some("given") => given.into(),
+        Some("home") => {
+            output::note(&format!("{destination} has no {shown}, so it was read as {with_tilde} there."));
+            with_tilde.into()
+        }
+        _ => {
+            output::note(&format!(
+                "The folder is {shown} on {destination}. If you meant the home folder there, remove the case and give '{with_tilde}' in quotes."
+            ));
+            given.into()
+        }
     }
 }
 
