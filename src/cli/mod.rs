@@ -117,14 +117,32 @@ fn name_of(matches: &ArgMatches) -> String {
     levels.map(|(name, _)| name.to_owned()).reduce(|outer, inner| format!("{outer} {inner}")).unwrap_or("ui".into())
 }
 
+/// For a command that only reaches agents, which a mistake in the config must not put out of reach.
+fn instance_for_running_agents() -> Result<Instance, Failure> {
+    let (instance, mistake) = Instance::load_despite_mistakes(Paths::from_env()?, |_| Ok(()))?;
+    if let Some(mistake) = mistake {
+        let Failure { message, .. } = mistake.into();
+        output::note(&format!("codeman: warning: {message}. Nothing can be launched until that is corrected."));
+    }
+    Ok(instance)
+}
+
 fn run(Cli { command, json }: Cli) -> Result<(), Failure> {
     let instance = || Instance::load(Paths::from_env()?);
     match command {
-        None => crate::ui::run(instance()?),
-        Some(Command::Agent(command)) => command.run(&instance()?, json),
+        None => {
+            let check_keys = |config: &_| crate::ui::Keymap::load(config).map(drop);
+            // The UI shows the mistake itself.
+            crate::ui::run(Instance::load_despite_mistakes(Paths::from_env()?, check_keys)?.0)
+        }
+        Some(Command::Agent(command @ agent::Command::Spawn(_))) => command.run(&instance()?, json),
+        Some(Command::Agent(command)) => command.run(&instance_for_running_agents()?, json),
         Some(Command::Past(command)) => command.run(&instance()?, json),
-        Some(Command::Timeline(command)) => command.run(&instance()?, json),
+        Some(Command::Timeline(command)) => command.run(&instance_for_running_agents()?, json),
         Some(Command::Restore(command)) => command.run(&instance()?, json),
+        Some(Command::Case(command @ case::Command::Connect { .. })) => {
+            command.run(&instance_for_running_agents()?, json)
+        }
         Some(Command::Case(command)) => command.run(&instance()?, json),
         Some(Command::Endpoint(command)) => command.run(&instance()?, json),
         Some(Command::Mcp(command)) => command.run(&instance()?, json),

@@ -63,7 +63,8 @@ impl From<host::Error> for Failure {
                 "Build that image with `codeman case image`."
             }
             Container { .. } => "Check the case in the config, and that the engine runs.",
-            Processes(_) => "Check that /proc is mounted.",
+            Processes(_) | NoProcessList(_) => "Check that /proc is mounted.",
+            Unreadable { .. } => "Check its permissions and its file system, and try again.",
         };
         Self::caused_by(&error, next)
     }
@@ -308,6 +309,8 @@ impl From<session::Error> for Failure {
             Unknown(_) => "`codeman agent ls` lists the sessions.".into(),
             UnknownConversation(_) => "`codeman agent ls` and `codeman past` list them.".into(),
             UnknownTab(_) => "`codeman restore --list` lists the lost ones, and with --closed the others.".into(),
+            NameTaken(_) => "Choose another name, or rename or close that tab.".into(),
+            Survivors { .. } => "They may belong to another account, as after sudo. End them with `kill`.".into(),
             AlreadyOpen(_) => "Go to its tab.".into(),
             ProviderInDoubt(_) => "Choose an endpoint for it, or the CLI's own sign-in.".into(),
             KeyWasTyped => "Restore it in the UI and type the key again, or give the endpoint an api_key_env.".into(),
@@ -341,6 +344,7 @@ impl From<session::Error> for Failure {
             | ProviderInDoubt(_)
             | NoSkills { .. }
             | IsCaller(_)
+            | NameTaken(_)
             | InDialog { .. }
             | HasDraft(_)
             | DialogChanged(_) => Code::Refused,

@@ -70,8 +70,10 @@ impl<'a> Container<'a> {
 
     fn engine<Word: AsRef<std::ffi::OsStr>>(&self, args: impl IntoIterator<Item = Word>) -> Result<String, Error> {
         let program = self.engine.program();
-        let output =
-            Command::new(program).args(args).stdin(Stdio::null()).output().map_err(|_| Error::Missing(program))?;
+        let mut command = Command::new(program);
+        // A container must not end with the tab that happened to start it.
+        command.env_remove(super::tab_mark::SESSION_VARIABLE);
+        let output = command.args(args).stdin(Stdio::null()).output().map_err(|_| Error::Missing(program))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).trim().into());
         }

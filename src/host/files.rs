@@ -1,18 +1,22 @@
-//! Reads a host's files. What cannot be read is taken not to be there.
+//! Reads a host's files. What cannot be read looks as if it were not there, so whoever acts on a file's absence
+//! reads through [`Host::noting_failures`].
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use wildmatch::WildMatch;
 
 use super::shell::random_mark;
-use super::{Host, Remote, quote};
+use super::{Error, Host, Remote, quote};
 
 /// What `stat` prints before the name, in a line that [`parse_stat`] reads.
 const FACTS: &str = "%s %.6Y";
+/// The status with which a script says that a file is there and cannot be read.
+const DENIED: i32 = 13;
 /// How much of a file's end is fetched ahead.
 const TAIL: u64 = 16 * 1024;
 
@@ -37,21 +41,70 @@ fn moment(seconds_since_1970: f64) -> Option<SystemTime> {
 }
 
 impl Remote {
-    fn output(&self, script: &str) -> Vec<u8> {
-        self.run(script).map(|(_, output)| output).unwrap_or_default()
-    }
-
     fn parse_stat(&self, line: &str) -> Option<Stat> {
         parse_stat(line, self.facts().ok()?.ahead)
     }
+}
 
-    fn stats(&self, words: &str) -> Vec<Stat> {
-        let output = self.output(&format!("printf '%s\\0' {words} | LC_ALL=C xargs -0 stat -L -c '{FACTS} %n' --"));
-        String::from_utf8_lossy(&output).lines().filter_map(|line| self.parse_stat(line)).collect()
+/// The failure in a line that `stat` printed, unless it only says that a file is not there.
+fn parse_complaint(line: &str) -> Option<Error> {
+    let (subject, cause) = line.strip_prefix("stat: ")?.rsplit_once(": ")?;
+    if ["No such file or directory", "Not a directory"].contains(&cause) {
+        return None;
     }
+    let path = subject.find('/').map_or(subject, |start| &subject[start..]).trim_end_matches(['\'', '"']);
+    Some(Error::Unreadable { path: path.into(), cause: cause.into() })
 }
 
 impl Host {
+    /// This host, keeping the error of a read that fails for [`Self::take_failure`]. Its clones share that.
+    pub fn noting_failures(&self) -> Self {
+        Self { failure: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// Fails if a read has failed since the last call. A lost link counts before a file that cannot be read.
+    pub fn take_failure(&self) -> Result<(), Error> {
+        let Some(failure) = &self.failure else { return Ok(()) };
+        failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
+    }
+
+    pub fn note_failure(&self, error: Error) {
+        let Some(failure) = &self.failure else { return };
+        let mut failure = failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(*failure, None | Some(Error::Unreadable { .. })) {
+            *failure = Some(error);
+        }
+    }
+
+    fn noted<T>(&self, path: &Path, result: io::Result<T>) -> Option<T> {
+        if let Err(error) = &result
+            && !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        {
+            self.note_failure(Error::Unreadable { path: path.into(), cause: error.to_string() });
+        }
+        result.ok()
+    }
+
+    fn run(&self, remote: &Remote, script: &str) -> (i32, Vec<u8>) {
+        remote.run(script).map_err(|error| self.note_failure(error)).unwrap_or_default()
+    }
+
+    fn output(&self, remote: &Remote, script: &str) -> Vec<u8> {
+        self.run(remote, script).1
+    }
+
+    fn stats(&self, remote: &Remote, words: &str) -> Vec<Stat> {
+        let script = format!("printf '%s\\0' {words} | LC_ALL=C xargs -0 stat -L -c '{FACTS} %n' -- 2>&1");
+        let mut stats = Vec::new();
+        for line in String::from_utf8_lossy(&self.output(remote, &script)).lines() {
+            match parse_complaint(line) {
+                Some(error) => self.note_failure(error),
+                None => stats.extend(remote.parse_stat(line)),
+            }
+        }
+        stats
+    }
+
     fn with_own_files(&self) -> Option<&Remote> {
         self.remote.as_deref().filter(|_| !self.shares_files())
     }
@@ -67,9 +120,9 @@ impl Host {
             return fetched.as_ref().map(|(stat, _)| stat.clone());
         }
         if let Some(remote) = self.with_own_files() {
-            return remote.stats(&quote(path)).pop();
+            return self.stats(remote, &quote(path)).pop();
         }
-        let facts = path.metadata().ok()?;
+        let facts = self.noted(path, path.metadata())?;
         Some(Stat { path: path.into(), size: facts.len(), modified: facts.modified().ok()? })
     }
 
@@ -81,14 +134,16 @@ impl Host {
     pub fn glob_in(&self, roots: Vec<PathBuf>, pattern: &str) -> Vec<Stat> {
         if let Some(remote) = self.with_own_files().filter(|_| !roots.is_empty()) {
             let pattern = pattern.split('*').map(quote).collect::<Vec<_>>().join("*");
-            return remote.stats(&roots.iter().map(|root| format!("{}/{pattern} ", quote(root))).collect::<String>());
+            return self
+                .stats(remote, &roots.iter().map(|root| format!("{}/{pattern} ", quote(root))).collect::<String>());
         }
         let step = |folders: Vec<PathBuf>, part: &str| {
             if !part.contains('*') {
                 return folders.into_iter().map(|folder| folder.join(part)).collect();
             }
             let wanted = WildMatch::new(part);
-            let entries = folders.iter().flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
+            let entries =
+                folders.iter().flat_map(|folder| self.noted(folder, folder.read_dir()).into_iter().flatten().flatten());
             entries
                 .filter(|entry| wanted.matches(&entry.file_name().to_string_lossy()))
                 .map(|entry| entry.path())
@@ -110,15 +165,23 @@ impl Host {
         }
         // A pipe by that name would never end.
         if let Some(remote) = self.with_own_files() {
-            return remote.output(&format!(
-                "[ -f {0} ] && tail -c +{1} {0} | head -c {length}",
-                quote(path),
-                offset + 1
-            ));
+            let (file, start) = (quote(path), offset + 1);
+            let script = format!(
+                "[ -f {file} ] || exit 0; [ -r {file} ] || exit {DENIED}; tail -c +{start} {file} | head -c {length}"
+            );
+            let (status, bytes) = self.run(remote, &script);
+            if status == DENIED {
+                self.note_failure(Error::Unreadable { path: path.into(), cause: "Permission denied".into() });
+            }
+            return bytes;
         }
         let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize);
-        if let Some(mut file) = path.is_file().then(|| File::open(path).ok()).flatten() {
-            let _ = file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(length).read_to_end(&mut bytes));
+        if self.noted(path, path.metadata()).is_some_and(|facts| facts.is_file()) {
+            let read = File::open(path).and_then(|mut file| {
+                file.seek(SeekFrom::Start(offset))?;
+                file.take(length).read_to_end(&mut bytes)
+            });
+            self.noted(path, read);
         }
         bytes
     }
@@ -141,7 +204,7 @@ impl Host {
             size=${{line%% *}}; start=$((size > {TAIL} ? size - {TAIL} : 0)); echo \"$line\"
             tail -c +$((start + 1)) \"$file\" | head -c $((size - start)); done; printf {mark}"
         );
-        let output = if wanted.is_empty() { Vec::new() } else { remote.output(&script) };
+        let output = if wanted.is_empty() { Vec::new() } else { self.output(remote, &script) };
         let marks: Vec<usize> = memchr::memmem::find_iter(&output, &mark).collect();
         let mut parts = marks.windows(2).map(|pair| &output[pair[0] + mark.len()..pair[1]]);
         // They are told apart by their order, because a name may hold anything.
@@ -154,7 +217,7 @@ impl Host {
                 tails.insert(path.into(), stat.map(|stat| (stat, tail.to_vec())));
             }
         }
-        Self { remote: self.remote.clone(), tails: Some(tails.into()) }
+        Self { tails: Some(tails.into()), ..self.clone() }
     }
 
     /// Those of these paths that are programs, each with what tells that file from any other and from an earlier one.
@@ -172,7 +235,7 @@ impl Host {
         let script = format!(
             "for file in {words}; do [ -f \"$file\" ] && [ -x \"$file\" ] && stat -L -c '%i-%Z %n' -- \"$file\"; done"
         );
-        let output = String::from_utf8_lossy(&remote.output(&script)).into_owned();
+        let output = String::from_utf8_lossy(&self.output(remote, &script)).into_owned();
         output.lines().filter_map(|line| line.split_once(' ')).map(|(mark, path)| (path.into(), mark.into())).collect()
     }
 }
@@ -209,6 +272,22 @@ mod tests {
                     (rng.usize(whole.len().saturating_sub(TAIL as usize)..=whole.len()), rng.usize(..99));
                 let expected = &whole[start..whole.len().min(start + length)];
                 assert_eq!(fetched.read(&path, start as u64, length as u64), expected);
+            }
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_file_that_is_absent_is_no_failure_and_one_that_cannot_be_reached_is() {
+        let (mut rng, folder) = (fastrand::Rng::with_seed(75), tempfile::tempdir().unwrap());
+        // Root may read anything, but not through a link to itself.
+        std::os::unix::fs::symlink("loop", folder.path().join("loop")).unwrap();
+        for host in [Host::HERE, crate::host::shell::tests::near_host()].map(|host| host.noting_failures()) {
+            for _ in 0..10 {
+                let name: String = (0..rng.usize(1..6)).map(|_| rng.choice(['a', ' ', ':', '\'']).unwrap()).collect();
+                assert!(host.glob(&folder.path().join(&name), "*/log").is_empty() && host.take_failure().is_ok());
+                assert!(host.glob(&folder.path().join("loop").join(&name), "*/log").is_empty());
+                assert!(matches!(host.take_failure(), Err(Error::Unreadable { .. })), "{name:?}");
             }
         }
     }

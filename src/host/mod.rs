@@ -5,9 +5,12 @@ mod container;
 mod files;
 mod processes;
 mod shell;
+mod shutdown;
 mod ssh;
+mod tab_mark;
 mod tree;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +19,7 @@ pub use command::quote;
 pub use container::{AGENT_IMAGE, Container};
 pub use files::Stat;
 pub use ssh::{Ask, is_secret_question};
+pub use tab_mark::TabMark;
 pub use tree::{Tree, Usage};
 
 use crate::config::{self, Engine, Paths};
@@ -33,6 +37,10 @@ pub enum Error {
     Container { case: String, cause: String },
     #[error("cannot list this machine's processes")]
     Processes(#[from] sysinfo::Error),
+    #[error("cannot list the processes of {0}")]
+    NoProcessList(String),
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: String },
     #[error(transparent)]
     State(#[from] config::Error),
 }
@@ -77,6 +85,8 @@ pub struct Host {
     remote: Option<Arc<Remote>>,
     /// Files that were fetched ahead. See [`Self::with_tails`].
     tails: Option<Arc<files::Tails>>,
+    /// Where a read that fails is noted. See [`Self::noting_failures`].
+    failure: Option<Arc<Mutex<Option<Error>>>>,
 }
 
 #[derive(Debug)]
@@ -89,7 +99,7 @@ struct Remote {
 }
 
 impl Host {
-    pub const HERE: Self = Self { remote: None, tails: None };
+    pub const HERE: Self = Self { remote: None, tails: None, failure: None };
 
     /// It connects when it is first used.
     pub fn new(location: &Location, paths: &Paths) -> Self {
@@ -99,7 +109,7 @@ impl Host {
             shells: Default::default(),
             facts: OnceLock::new(),
         };
-        Self { remote: (!location.is_here()).then(|| remote().into()), tails: None }
+        Self { remote: (!location.is_here()).then(|| remote().into()), tails: None, failure: None }
     }
 
     pub fn location(&self) -> &Location {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Pid, getsid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-use super::{Error, Host, Remote};
+use super::{Error, Host, Remote, TabMark};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Process {
@@ -17,7 +17,7 @@ pub struct Process {
     pub started: u64,
     pub cpu_millis: u64,
     pub memory_bytes: u64,
-    /// It has the variable that was asked about.
+    /// It has the mark that was asked about.
     pub is_marked: bool,
 }
 
@@ -38,11 +38,21 @@ fn parse_stat(line: &str, page_bytes: u64) -> Option<(u32, Process)> {
 }
 
 impl Remote {
-    fn processes(&self) -> Result<HashMap<u32, Process>, Error> {
-        let (_, output) = self.run("getconf PAGESIZE || echo; cat /proc/[0-9]*/stat")?;
+    fn processes(&self, mark: Option<&TabMark>) -> Result<HashMap<u32, Process>, Error> {
+        let search = mark.map_or(":".into(), TabMark::search_script);
+        let (_, output) = self.run(&format!("{search}; echo =; getconf PAGESIZE || echo; cat /proc/[0-9]*/stat"))?;
         let text = String::from_utf8_lossy(&output);
-        let page_bytes = text.lines().next().and_then(|size| size.parse().ok()).unwrap_or(4096);
-        Ok(text.lines().filter_map(|line| parse_stat(line, page_bytes)).collect())
+        let (found, stats) = text.split_once("=\n").unwrap_or_default();
+        let page_bytes = stats.lines().next().and_then(|size| size.parse().ok()).unwrap_or(4096);
+        let mut all: HashMap<u32, Process> = stats.lines().filter_map(|line| parse_stat(line, page_bytes)).collect();
+        // There is always the shell that listed them.
+        if all.is_empty() {
+            return Err(Error::NoProcessList(self.location.name().into()));
+        }
+        for pid in mark.map(|mark| mark.marked_pids(found)).unwrap_or_default() {
+            all.entry(pid).and_modify(|process| process.is_marked = true);
+        }
+        Ok(all)
     }
 }
 
@@ -50,12 +60,15 @@ impl Host {
     /// The living ones, by id. Only on this machine is a `mark` looked for in their environments.
     pub(super) fn processes(&self, mark: Option<&str>) -> Result<HashMap<u32, Process>, Error> {
         if let Some(remote) = &self.remote {
-            return remote.processes();
+            return remote.processes(None);
         }
         let mut system = System::new()?;
         let details = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
         let details = if mark.is_some() { details.with_environ(sysinfo::UpdateKind::Always) } else { details };
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        if system.processes().is_empty() {
+            return Err(Error::NoProcessList(self.location().name().into()));
+        }
         let describe = |process: &sysinfo::Process| {
             let [parent, session] =
                 [process.parent(), process.session_id()].map(|pid| pid.map_or(0, sysinfo::Pid::as_u32));
@@ -79,6 +92,26 @@ impl Host {
             .filter(|process| process.status() != ProcessStatus::Zombie)
             .map(describe)
             .collect())
+    }
+
+    /// The living ones, with those of a tab marked. Those in `unmarked` were looked at before, which saves time here.
+    pub(super) fn processes_marking_tab(
+        &self,
+        mark: &TabMark,
+        unmarked: &HashMap<u32, Process>,
+    ) -> Result<HashMap<u32, Process>, Error> {
+        if let Some(remote) = &self.remote {
+            return remote.processes(Some(mark));
+        }
+        if !cfg!(target_os = "linux") {
+            return self.processes(Some(mark.variable()));
+        }
+        let mut all = self.processes(None)?;
+        for (pid, process) in &mut all {
+            let is_known = unmarked.get(pid).is_some_and(|known| known.started == process.started);
+            process.is_marked = !is_known && mark.is_on_local_process(*pid);
+        }
+        Ok(all)
     }
 
     /// For each of these processes, the id of the first process of the pane in which it runs.

@@ -150,7 +150,7 @@ pub(super) mod tests {
         let shell = Shell::start(Command::new("/bin/sh").args(["-c", "echo Welcome; exec /bin/sh"])).unwrap();
         let (shells, facts) = ([Some(shell).into(), None.into()], Facts { ahead: 0.0 }.into());
         let remote = Remote { location: Location::Ssh("near".into()), paths, shells, facts };
-        Host { remote: Some(remote.into()), tails: None }
+        Host { remote: Some(remote.into()), tails: None, failure: None }
     }
 
     #[test]

@@ -48,6 +48,8 @@ fn ssh(destination: &str, options: &[&str]) -> Command {
         "ClearAllForwardings=yes",
     ]);
     command.args(options).args(["--", destination]);
+    // The shared connection must not end with the tab that happened to make it.
+    command.env_remove(super::tab_mark::SESSION_VARIABLE);
     // A jump host's ssh inherits no options, and would put its questions on the UI's terminal.
     command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
     command

@@ -57,6 +57,10 @@ pub enum Error {
     UnknownConversation(String),
     #[error("there is no lost or closed tab {0:?}")]
     UnknownTab(String),
+    #[error("another tab is called {0}")]
+    NameTaken(String),
+    #[error("{name} was closed, but some of its processes did not end: {pids:?}")]
+    Survivors { name: String, pids: Vec<u32> },
     #[error("{0} is open already")]
     AlreadyOpen(String),
     #[error("the conversation must not go to another provider unasked: {0}")]

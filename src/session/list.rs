@@ -2,7 +2,7 @@
 
 use super::{Error, Instance, Reading, Record};
 use crate::config::Status;
-use crate::host::Location;
+use crate::host::{Location, TabMark};
 use crate::tmux::{self, Exit, Script, SessionInfo};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +38,10 @@ impl Session {
 
     pub fn id(&self) -> &str {
         &self.info.id
+    }
+
+    pub(super) fn mark(&self) -> TabMark {
+        TabMark::new(self.id(), self.record.created)
     }
 
     pub fn status(&self) -> Status {

@@ -7,6 +7,8 @@ mod export;
 mod hosts;
 mod launch;
 mod list;
+mod names;
+mod partial_config;
 mod past;
 mod record;
 mod saved;
@@ -21,17 +23,18 @@ pub use drive::send::MAX_TEXT;
 pub use drive::watch::{Signal, Watched};
 pub use error::Error;
 pub use export::{Report, Subject};
+pub use launch::Launched;
 pub use launch::checks::check_name;
 pub use launch::clamp::{Limit, clamp};
 pub use launch::plan::{Facts, Plan, plan};
 pub use launch::prepare::Prepared;
 pub use launch::request::{Request, Resume, Tab};
 pub use launch::site::{Site, resolve_folder};
-pub use launch::{Launched, next_name};
 pub use list::{Session, family_order, find};
+pub use names::{check_name_is_free, next_name};
 pub use past::{Found, Index, Passage, Past, Query, words};
 pub use record::Record;
-pub use saved::{Absent, Reopening, Saved};
+pub use saved::{Absent, HostTabs, Reopening, Saved};
 pub use status::conversation::{Finder, Sighting};
 pub use status::reading::{Dialog, Reading};
 #[cfg(fuzzing)]
@@ -42,7 +45,7 @@ pub use worktrees::sessions_in;
 
 use crate::agent::Registry;
 use crate::config::{self, Config, Paths};
-use crate::host::{Host, Location};
+use crate::host::{Host, Location, TabMark};
 use crate::tmux::{self, Server};
 
 /// One instance of codeman: its files and the agents that it knows.
@@ -52,13 +55,21 @@ pub struct Instance {
     pub config: Config,
     pub registry: Registry,
     hosts: Arc<Mutex<HashMap<Location, Host>>>,
+    /// See [`Self::load_despite_mistakes`].
+    is_config_partial: bool,
 }
 
 impl Instance {
     pub fn load(paths: Paths) -> Result<Self, config::Error> {
-        LazyLock::force(&launch::environment::PROGRAM);
         let config = Config::load(&paths.config)?;
-        Ok(Self { registry: Registry::load(&config)?, config, paths, hosts: Arc::default() })
+        Self::with_config(paths, config)
+    }
+
+    fn with_config(paths: Paths, config: Config) -> Result<Self, config::Error> {
+        LazyLock::force(&launch::environment::PROGRAM);
+        TabMark::leave_own_tab();
+        let registry = Registry::load(&config)?;
+        Ok(Self { registry, config, paths, hosts: Arc::default(), is_config_partial: false })
     }
 
     /// With the config as it is now, and the connections that this one has.

@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Reply, Script, Version};
 use crate::config::Rgb;
+use crate::host::TabMark;
 
 /// Runs in every pane, with the agent's argv as its arguments.
 ///
@@ -17,13 +18,15 @@ use crate::config::Rgb;
 /// Without TMUX, a `tmux kill-server` in a tab cannot reach our server. An agent that suspends itself on Ctrl+Z has no
 /// shell to go back to, so it is resumed. The closing `sleep` holds the terminal open past the exit: a tmux built
 /// with utempter often loses the exit status when the terminal closes first.
+/// The limit on file locks, which is `-x` in bash and `-w` in dash, carries the [`TabMark`].
 /// It is written for bash too, which leaves a loop when a job stops, and the script when one is interrupted.
 const WRAPPER: &str = r#"export PATH="$CODEMAN_PATH" SHELL="$CODEMAN_SHELL"
+{ ulimit -S -x "${CODEMAN_MARK-unlimited}" || ulimit -S -w "${CODEMAN_MARK-unlimited}"; } 2>/dev/null
 trap : INT QUIT
 trap 'set +m; trap "" HUP; sleep 1 2>/dev/null & exit ${CODEMAN_STATUS:-130}' EXIT
 ended() { if [ $1 -gt 128 ] && kill -0 %% 2>/dev/null; then fg >/dev/null; ended $?; else CODEMAN_STATUS=$1; fi; }
 set -m
-cd -- "$CODEMAN_DIR" && unset CODEMAN_DIR CODEMAN_PATH CODEMAN_SHELL OLDPWD TMUX TMUX_PANE && "$@"
+cd -- "$CODEMAN_DIR" && unset CODEMAN_DIR CODEMAN_MARK CODEMAN_PATH CODEMAN_SHELL OLDPWD TMUX TMUX_PANE && "$@"
 ended $?"#;
 
 pub struct NewSession<'a> {
@@ -31,6 +34,7 @@ pub struct NewSession<'a> {
     pub folder: &'a Path,
     pub argv: &'a [String],
     pub env: &'a BTreeMap<String, OsString>,
+    pub mark: &'a TabMark,
     pub history_lines: u32,
 }
 
@@ -67,6 +71,14 @@ pub enum Exit {
     Unknown,
 }
 
+impl Exit {
+    /// Whether the agent is known to have ended by itself. The pane's `sh` gives a code for any end of the agent, and
+    /// is itself killed when the tab is being closed.
+    pub fn is_agents_own(self) -> bool {
+        !matches!(self, Self::Unknown | Self::Signal(9))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Listing {
     pub sessions: Vec<SessionInfo>,
@@ -97,9 +109,10 @@ impl Script {
             "PATH" | "SHELL" => format!("CODEMAN_{name}"),
             _ => name.into(),
         };
+        let mark = OsString::from(new.mark.number.to_string());
         let variables: Vec<Vec<u8>> = (new.env.iter())
             .map(|(name, value)| (carried(name), value.as_os_str()))
-            .chain([("CODEMAN_DIR".into(), new.folder.as_os_str())])
+            .chain([("CODEMAN_DIR".into(), new.folder.as_os_str()), ("CODEMAN_MARK".into(), &mark)])
             .map(|(name, value)| [b"-e", name.as_bytes(), b"=", value.as_bytes()].concat())
             .collect();
         let words = ["new-session", "-d", "-n", "agent", "-s", new.id].map(str::as_bytes);

@@ -279,3 +279,42 @@ fn ten_hosts_with_ten_tabs_each_come_through_a_cut_link_a_restart_and_delay() {
     visit("h1-t1", "later");
     until_equal(|| statuses(&world), ["idle"; 100]);
 }
+
+#[test]
+fn a_folder_in_our_own_home_is_read_as_the_ssh_host_has_it() {
+    if !is_root() {
+        return;
+    }
+    let world = World::new();
+    let mut far = Machine::start(&world, "far", World::new());
+    // The two share a file system here, so what is in our home is there under the same path.
+    world.write("typed/file", "");
+    far.world.write("typed/file", "");
+    far.world.write("expanded/file", "");
+    let add = |name: &str| {
+        let ran = world.run(&["case", "add", name, world.home.join(name).to_str().unwrap(), "--ssh", "far", "--json"]);
+        (serde_json::from_str::<Value>(&ran.out).unwrap()["folder"].clone(), ran.err)
+    };
+    world.run(&["case", "connect", "far"]).ok();
+    assert_eq!(add("typed"), (json!(world.home.join("typed")), String::new()));
+    let (folder, note) = add("expanded");
+    assert!(folder == "~/expanded" && note.contains("read as ~/expanded"), "{folder} {note}");
+    far.stop_sshd();
+    let (folder, note) = add("unknown");
+    assert!(folder == json!(world.home.join("unknown")) && note.contains("'~/unknown' in quotes"), "{folder} {note}");
+}
+
+#[test]
+fn an_agent_that_is_taken_up_from_a_host_gets_a_name_of_its_own() {
+    if !is_root() {
+        return;
+    }
+    let world = World::new();
+    let _far = Machine::start(&world, "far", World::new());
+    world.spawn(&["far", "-m", "shell", "-n", "api"]);
+    world.agent(&["spawn", "-m", "shell", "-n", "api"]).fails(4, "another tab is called api", "another name");
+    std::fs::remove_dir_all(world.home.join("cm/state/remote-sessions")).unwrap();
+    world.spawn(&["-m", "shell", "-n", "api"]);
+    world.run(&["case", "connect", "far"]).ok();
+    assert_eq!(world.listed("name"), ["api-2", "api"]);
+}

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::copilot::{await_end_of_turn, start};
-use crate::support::{KEY, World, until, until_equal};
+use crate::support::{KEY, Machine, World, is_root, until, until_equal};
 
 fn tabs(world: &World) -> Vec<Vec<Value>> {
     ["id", "name", "mode", "cwd", "endpoint", "allow_all", "parent"].map(|field| world.listed(field)).into()
@@ -167,4 +167,83 @@ fn two_hundred_kills_during_launches_and_closes_lose_nothing_that_was_acknowledg
     assert!(!world.home.join("cm/state/damaged").exists());
     world.run(&["restore"]).ok();
     until_equal(|| world.listed("id").len(), lost.as_array().unwrap().len());
+}
+
+#[test]
+fn a_tab_comes_back_in_the_folder_that_its_conversation_is_in() {
+    let (mut world, mock) = start();
+    let moved = world.write("work-account/config.json", &world.read(".copilot/config.json")).with_file_name("");
+    let moved = moved.to_str().unwrap();
+    world.spawn(&["--endpoint", "local", "-n", "usual"]);
+    world.spawn(&["--endpoint", "local", "-n", "given", "--env", &format!("COPILOT_HOME={moved}")]);
+    world.set("COPILOT_HOME", moved);
+    world.spawn(&["--endpoint", "local", "-n", "inherited"]);
+    let names = ["usual", "given", "inherited"];
+    for name in names {
+        world.ask(name, &format!("SAY first of {name}"));
+    }
+    // An empty value counts as none.
+    for (round, value) in ["", "/elsewhere"].into_iter().enumerate() {
+        world.kill_everything();
+        world.set("COPILOT_HOME", value);
+        let restored = world.run(&["restore"]);
+        assert_eq!((restored.code, restored.err.as_str()), (0, ""));
+        for name in names {
+            world.ask(name, &format!("SAY round {round} of {name}"));
+            assert!(mock.turn_with(&format!("round {round} of {name}")).contains(&format!("first of {name}")));
+        }
+    }
+}
+
+#[test]
+fn a_log_that_cannot_be_read_fails_the_restore_and_the_record_keeps_its_conversation() {
+    if !is_root() {
+        return;
+    }
+    let mut world = World::new();
+    world.set("LOCAL_KEY", KEY);
+    let far = Machine::start(&world, "far", World::with_copilot());
+    let mock = far.mock_for(&world);
+    let id = world.spawn(&["far", "--endpoint", "local"]);
+    world.ask(&id, "SAY walrus");
+    let record = || world.read(&format!("cm/state/remote-sessions/{id}.json"));
+    let before = record();
+    far.tmux(&["kill-server"]);
+    until_equal(|| far.world.running("--session-id").len() + far.world.running("codeman").len(), 0);
+    let fail_to_restore = |cause: &str| {
+        // A host that is slow to answer is left out.
+        until("a try", || world.run(&["restore"]), |ran| !ran.err.contains("did not answer")).fails(1, cause, "");
+        assert_eq!(record(), before);
+    };
+
+    // The link drops once, as the log is looked for or as it is read, and is back for whatever follows.
+    for (tool, argument) in [("xargs", "stat"), ("tail", "events.jsonl")] {
+        let (path, real) = (far.world.home.join("bin").join(tool), far.world.home.join(tool));
+        std::fs::rename(&path, &real).unwrap();
+        let mv = which::which("mv").unwrap();
+        let drop_link = format!("{} ~/{tool} ~/bin/{tool}; kill -KILL 0", mv.display());
+        let body = format!("case $* in *{argument}*) {drop_link}; esac; exec ~/{tool} \"$@\"");
+        far.world.script(&format!("bin/{tool}"), &body);
+        fail_to_restore("cannot reach far");
+    }
+    let store = far.world.home.join(".copilot/session-state");
+    std::fs::rename(&store, store.with_extension("real")).unwrap();
+    std::os::unix::fs::symlink(&store, &store).unwrap();
+    fail_to_restore("cannot read");
+    std::fs::remove_file(&store).unwrap();
+    std::fs::rename(store.with_extension("real"), &store).unwrap();
+
+    world.run(&["restore", &id]).ok();
+    world.ask(&id, "SAY again");
+    assert!(mock.turn_with("SAY again").contains("walrus"));
+}
+
+#[test]
+fn a_tab_whose_name_was_taken_meanwhile_comes_back_under_another() {
+    let world = World::new();
+    world.spawn(&["-m", "shell"]);
+    world.kill_everything();
+    world.spawn(&["-m", "shell"]);
+    assert!(world.run(&["restore"]).err.contains("w1-myapp is now called w1-myapp-2"));
+    assert_eq!(world.listed("name"), ["w1-myapp-2", "w1-myapp"]);
 }

@@ -253,3 +253,26 @@ fn a_tab_noted_as_resting_is_looked_at_again_once_it_prints() {
     world.tmux(&["send-keys", "-t", id, "Enter"]);
     until_equal(|| world.listed("status"), ["blocked"]);
 }
+
+#[test]
+fn no_two_tabs_get_one_name() {
+    let world = World::new();
+    let spawn = |name: &str| world.agent(&["spawn", "-m", "shell", "-n", name]);
+    let mut codes: Vec<i32> = std::thread::scope(|scope| {
+        let launches: Vec<_> = (0..4).map(|_| scope.spawn(|| spawn("api").code)).collect();
+        launches.into_iter().map(|launch| launch.join().unwrap()).collect()
+    });
+    codes.sort();
+    assert_eq!(codes, [0, 4, 4, 4]);
+    let id = spawn("web").ok();
+    for name in [" api ", &id] {
+        spawn(name).fails(4, "another tab is called", "another name");
+    }
+
+    let screen = world.open(100, 30);
+    screen.see("web ○");
+    screen.command(",web\r");
+    screen.see("another tab is called web");
+    screen.send("2\r");
+    until_equal(|| world.listed("name"), ["web2", "web"]);
+}

@@ -128,10 +128,9 @@ impl Target {
     }
 
     pub fn remove(self, instance: &Instance, json: bool) -> Result<(), Failure> {
-        let session = instance.session(&self.id)?;
-        instance.remove(&session)?;
+        let id = instance.remove_by_query(&self.id)?;
         if json {
-            output::json(&json!({ "removed": session.id() }))?;
+            output::json(&json!({ "removed": id }))?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ pub fn run(instance: &Instance, json: bool) -> Result<(), Failure> {
         output::json(&sessions.iter().map(describe).collect())?;
     } else if sessions.is_empty() {
         output::note("No sessions. Start one with `codeman agent spawn`, or open the UI with `codeman`.");
+        instance.other_hosts().iter().for_each(|host| output::note(&host.hint()));
     } else {
         output::table(
             ["ID", "NAME", "MODE", "STATUS", "MODEL", "FOLDER"],

@@ -5,6 +5,7 @@ pub(super) mod clamp;
 mod endpoint;
 pub(super) mod environment;
 mod errands;
+pub(super) mod kept_store;
 pub(super) mod plan;
 pub(super) mod prepare;
 pub(super) mod request;
@@ -14,9 +15,11 @@ mod skills;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::names::{check_name_is_free, free_name, next_name};
 use super::{Error, Instance, Prepared, Record, Request, Saved, Session, Signal, Tab};
 use crate::agent::{Environment, Installed};
 use crate::config::Status;
+use crate::host::TabMark;
 use crate::tmux::{NewSession, Script};
 
 #[derive(Debug, Clone)]
@@ -31,8 +34,16 @@ pub struct Launched {
 impl Instance {
     /// `installed` saves looking for the program again.
     pub fn launch(&self, mut request: Request, installed: Option<Installed>) -> Result<Launched, Error> {
+        if self.is_config_partial {
+            return self.reloaded()?.launch(request, installed);
+        }
         self.server()?;
         if let Some(branch) = request.worktree.take() {
+            // Before a worktree is made for nothing.
+            if let Some(name) = &request.name {
+                let own_id = request.tab.as_ref().map_or("", |tab| &tab.id);
+                check_name_is_free(&self.sessions()?, name.trim(), own_id)?;
+            }
             return self.launch_in_worktree(&branch, request, installed);
         }
         let Prepared { name, tab, record, prompt_args, env, .. } = self.prepare(request, installed)?;
@@ -64,15 +75,27 @@ impl Instance {
         mut env: Environment,
     ) -> Result<Launched, Error> {
         let (server, is_here) = (self.server_at(&record.location)?, record.location.is_here());
-        // Held from the listing to the start, so that launches at the same moment get names and places of their own.
         let _lock = server.lock()?;
-        let is_new = tab.is_none();
-        let Tab { id, name: usual_name, order, parent, is_held } =
-            tab.map_or_else(|| self.new_tab(&record.folder), Ok)?;
-        let name = name.map_or(usual_name, |name| name.trim().into());
-        if !is_new && self.session_at(&record.location, &id)?.is_some() {
-            return Err(Error::AlreadyOpen(name));
+        if let Some(tab) = &tab
+            && self.session_at(&record.location, &tab.id)?.is_some()
+        {
+            return Err(Error::AlreadyOpen(tab.name.clone()));
         }
+        let records_lock = self.lock_records(&record.location)?;
+        // Held from the listing to the start, so that launches at the same moment get names and places of their own.
+        let names_lock = self.paths.host_lock("names")?;
+        let (sessions, is_new) = (self.sessions()?, tab.is_none());
+        let Tab { id, name: usual_name, order, parent, is_held } =
+            tab.unwrap_or_else(|| self.new_tab(&sessions, &record.folder));
+        let name = match name {
+            Some(chosen) if !record.is_errand => {
+                check_name_is_free(&sessions, chosen.trim(), &id)?;
+                chosen.trim().to_owned()
+            }
+            Some(of_errand) => free_name(&sessions, of_errand.trim(), &id),
+            // While a tab was lost or closed, another may have taken its name.
+            None => free_name(&sessions, &usual_name, &id),
+        };
         self.connect(&mut env, &id, is_here)?;
         record.version = Record::VERSION;
         (record.parent, record.is_held) = (parent, is_held);
@@ -85,6 +108,7 @@ impl Instance {
             folder: &record.folder,
             argv: &argv,
             env: &env,
+            mark: &TabMark::new(&id, record.created),
             history_lines: self.config.history_lines(),
         };
         let mut script = Script::new().configure().new_session(&new).set_name(&id, &name).set_order(&id, order);
@@ -92,7 +116,12 @@ impl Instance {
             script = script.pipe(&id, &self.relay_command(&id));
         }
         if record.is_restorable() {
-            self.save_new(&Saved::new(&id, &name, order, &record))?;
+            self.save_new(&Saved::new(&id, &name, order, &record), &records_lock)?;
+        }
+        drop(records_lock);
+        // A tab on another host is listed as soon as it has a record, and that host may be slow.
+        if !is_here {
+            drop(names_lock);
         }
         let started = server.start_and_run(&script.set_record(&id, &json).announce(&id));
         if is_new && started.as_ref().is_err_and(|error| !matches!(error, crate::tmux::Error::Host(_))) {
@@ -105,25 +134,16 @@ impl Instance {
         Ok(Launched { id, name, record, worktree_of: None })
     }
 
-    fn new_tab(&self, folder: &Path) -> Result<Tab, Error> {
-        let sessions = self.sessions()?;
+    fn new_tab(&self, sessions: &[Session], folder: &Path) -> Tab {
         // Past the tabs that are lost too, which keep their places for when they are restored.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-        Ok(Tab {
+        Tab {
             // A first letter keeps tmux from reading the id as a number.
             id: format!("{:08x}", fastrand::u32(0xa000_0000..)),
-            name: next_name(&sessions, folder),
+            name: next_name(sessions, folder),
             order: sessions.last().map_or(now, |last| now.max(last.info.order.saturating_add(1))),
             parent: self.caller(),
             is_held: self.is_caller_held(),
-        })
+        }
     }
-}
-
-/// `w3-myapp`, with a number above that of every such name in use.
-pub fn next_name(sessions: &[Session], folder: &Path) -> String {
-    let number = |session: &Session| session.info.name.strip_prefix('w')?.split_once('-')?.0.parse::<u32>().ok();
-    let next = sessions.iter().filter_map(number).max().map_or(1, |last| u64::from(last) + 1);
-    let base = folder.file_name().map_or("root".into(), |name| name.to_string_lossy());
-    format!("w{next}-{}", base.chars().filter(|c| !c.is_control()).take(40).collect::<String>())
 }

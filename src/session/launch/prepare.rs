@@ -30,9 +30,14 @@ impl Instance {
         let Site { case, host, folder } = self.site(request.case.as_deref(), &request.folder)?;
         let (is_here, key_was_typed) = (host.is_here(), request.key.is_some());
         let limit = self.limit().or(request.tab.as_ref().filter(|tab| tab.is_held).map(|_| Limit::Parent));
-        let request = Request { mode: configured.mode.clone(), ..request };
-        let mut launch = clamp(limit.as_ref(), configured, request, self.environment_on(&host)?)?;
+        let mut request = Request { mode: configured.mode.clone(), ..request };
+        let (mut configured, mut inherited) = (configured.clone(), self.environment_on(&host)?);
+        let kept_store = self.keep_store(&mut configured, &mut request, &mut inherited, &host);
+        let mut launch = clamp(limit.as_ref(), &configured, request, inherited)?;
         let store = store_of(&launch, &host, &folder);
+        if let Some(kept) = kept_store {
+            kept.check(&launch, store.as_ref())?;
+        }
         self.choose_conversation(&mut launch, store.as_ref(), &folder)?;
 
         let saved = launch.request.endpoint.as_deref().map(|name| self.config.endpoint(name)).transpose()?;

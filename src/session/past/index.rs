@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, params, params_from_iter};
 use super::words::{folded, raw_words};
 use super::{Found, Past, Query, Source, words};
 use crate::agent::conversations::{Event, Store};
-use crate::host::{Location, Stat};
+use crate::host::{self, Host, Location, Stat};
 use crate::session::{Error, Instance};
 
 /// A new layout gets a new name.
@@ -126,7 +126,7 @@ impl<'a> Index<'a> {
     /// Reads the logs on this machine that are new or changed, the newest first. `report` hears how many of those are
     /// done, and of how many.
     pub fn refresh(&self, report: impl FnMut(usize, usize)) -> Result<(), Error> {
-        self.refresh_from(&Location::Here, &self.instance.near_sources(), report)
+        self.refresh_from(&Host::HERE, &self.instance.near_sources(), report)
     }
 
     /// The same for the SSH hosts to which there is a connection. Returns those that were too slow to finish.
@@ -135,9 +135,9 @@ impl<'a> Index<'a> {
         let connected = hosts.filter(|location| self.instance.host(location).is_connected());
         let answers = self.instance.on_each(connected.collect(), |instance, location| {
             let case = instance.far_cases().into_iter().find(|(_, known)| known == location).map(|(case, _)| case);
-            let host = instance.host(location);
+            let host = instance.host(location).noting_failures();
             Index::new(instance).refresh_from(
-                location,
+                &host,
                 &instance.sources_on(&host, case, &instance.environment_on(&host)?),
                 |_, _| {},
             )
@@ -147,16 +147,20 @@ impl<'a> Index<'a> {
 
     fn refresh_from(
         &self,
-        location: &Location,
+        origin: &Host,
         sources: &[Source],
         mut report: impl FnMut(usize, usize),
     ) -> Result<(), Error> {
+        let location = origin.location();
         let (_lock, host) = (self.instance.paths.host_lock(&location.own("past"))?, location.name());
         let mut present: Vec<(&Source, Stat)> =
             sources.iter().flat_map(|source| source.store.list().into_iter().map(move |stat| (source, stat))).collect();
         present.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.modified));
-        // A host that has gone lists nothing, and reads as empty.
-        let check_link = || self.instance.host(location).shell(":").transpose();
+        // While its link is down, a host lists nothing and reads as empty. A file that cannot be read costs only itself.
+        let check_link = || match origin.take_failure() {
+            Err(host::Error::Unreadable { .. }) => Ok(()),
+            result => result,
+        };
         check_link()?;
         let mut known: HashMap<Vec<u8>, (i64, i64, i64)> = self.with(|connection| {
             let mut listing = connection.prepare("SELECT path, row, size, updated FROM logs WHERE host = ?")?;

@@ -3,17 +3,21 @@
 //! tmux has the truth about a tab while it lives, and the file is brought up to date from there.
 
 mod origin;
+mod other_hosts;
 mod reopen;
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+pub use other_hosts::HostTabs;
 pub use reopen::Reopening;
 
+use super::names::free_name;
 use super::{Error, Instance, Record, Session};
 use crate::config::{self, Paths};
 use crate::host::Location;
@@ -57,6 +61,27 @@ impl Saved {
         let saved = Self::new(session.id(), &session.info.name, session.info.order, &session.record);
         Self { conversation: session.conversation_id().map(String::from), ..saved }
     }
+
+    /// The tab as it was last known.
+    fn into_session(self) -> Session {
+        let Self { id, name, order, conversation, launch, .. } = self;
+        Session {
+            info: SessionInfo { id, name, order, ..SessionInfo::default() },
+            record: Record { conversation, ..launch },
+            reading: Default::default(),
+            is_unreachable: true,
+        }
+    }
+}
+
+/// Proof that the caller holds the lock on one host's records.
+pub(super) struct RecordsLock {
+    _file: File,
+}
+
+/// For a reader without the lock, who leaves a damaged file as it is.
+fn read_quietly(path: &Path) -> Option<Saved> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
 fn shelf_for(location: &Location) -> &'static str {
@@ -124,29 +149,35 @@ impl Instance {
         self.files_on(DAMAGED)
     }
 
-    /// One for each host, because it is held while that host is asked.
-    fn lock_records(&self, location: &Location) -> Result<std::fs::File, config::Error> {
-        self.paths.host_lock(&location.own("records"))
+    /// One for each host, because it is held while that host is asked. It is taken after that of the host's tmux.
+    pub(super) fn lock_records(&self, location: &Location) -> Result<RecordsLock, config::Error> {
+        Ok(RecordsLock { _file: self.paths.host_lock(&location.own("records"))? })
     }
 
     /// The tabs on other hosts, as they were last saved.
     pub fn remote_sessions(&self) -> Vec<Session> {
-        let session = |path: PathBuf| {
-            let Saved { id, name, order, conversation, launch, .. } =
-                serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
-            let info = SessionInfo { id, name, order, ..SessionInfo::default() };
-            Some(Session {
-                info,
-                record: Record { conversation, ..launch },
-                reading: Default::default(),
-                is_unreachable: true,
-            })
-        };
-        self.files_on(REMOTE)
-            .into_iter()
-            .filter_map(session)
-            .filter(|session| !session.record.location.is_here())
-            .collect()
+        let mut sessions = self.sessions_on(REMOTE);
+        sessions.retain(|session| !session.record.location.is_here());
+        sessions
+    }
+
+    /// Every tab that has not been closed, as it was last saved, whether it is still in tmux or not.
+    pub(super) fn recorded_sessions(&self) -> Vec<Session> {
+        [self.sessions_on(OPEN), self.remote_sessions()].concat()
+    }
+
+    fn sessions_on(&self, shelf: &str) -> Vec<Session> {
+        self.files_on(shelf).iter().filter_map(|path| read_quietly(path)).map(Saved::into_session).collect()
+    }
+
+    /// How a tab that is open, lost or closed was launched.
+    pub(super) fn record_of_tab(&self, id: &str) -> Option<Record> {
+        let saved = [OPEN, REMOTE, CLOSED].iter().find_map(|shelf| read_quietly(&self.file_of(shelf, id)))?;
+        Some(saved.launch)
+    }
+
+    pub(super) fn is_closed(&self, id: &str) -> bool {
+        self.file_of(CLOSED, id).exists()
     }
 
     pub fn remote_records_changed(&self) -> Option<SystemTime> {
@@ -160,17 +191,24 @@ impl Instance {
 
     /// Makes tabs of all the sessions that a host has, whoever launched them, and counts them.
     pub fn adopt(&self, location: &Location) -> Result<usize, Error> {
-        let live = self.sessions_at(location)?;
-        live.iter()
-            .filter(|session| session.record.is_restorable())
-            .try_for_each(|session| self.save_new(&Saved::of(session)))?;
+        let lock = self.lock_records(location)?;
+        let (live, mut known) = (self.sessions_at(location)?, self.sessions()?);
+        for mut session in live.iter().filter(|session| session.record.is_restorable()).cloned() {
+            // Whoever launched it did not know the names that are in use here.
+            let name = free_name(&known, &session.info.name, session.id());
+            if name != session.info.name {
+                self.server_at(location)?.run(&Script::new().set_name(session.id(), &name).announce(session.id()))?;
+                session.info.name = name;
+            }
+            self.save_new(&Saved::of(&session), &lock)?;
+            known.push(session);
+        }
         self.nudge();
         Ok(live.len())
     }
 
     /// Written before the session starts, so that there is never one without it.
-    pub(super) fn save_new(&self, saved: &Saved) -> Result<(), Error> {
-        let _lock = self.lock_records(&saved.launch.location)?;
+    pub(super) fn save_new(&self, saved: &Saved, _: &RecordsLock) -> Result<(), Error> {
         self.write_saved(saved)?;
         // Made now, so that the tab can be closed when the disk is full.
         let _ = std::fs::create_dir(self.folder_of(CLOSED));
@@ -196,9 +234,15 @@ impl Instance {
 
     fn catch_up(&self, live: &[Session]) -> Vec<Error> {
         let mut faults = Vec::new();
-        let is_kept =
-            |session: &&Session| session.record.is_restorable() && !self.file_of(CLOSED, session.id()).exists();
-        for current in live.iter().filter(is_kept).map(Saved::of) {
+        for current in live.iter().filter(|session| session.record.is_restorable()).map(Saved::of) {
+            if self.is_closed(&current.id) {
+                // A tab on another host can be closed while that is out of reach, and its agent runs on.
+                if !current.launch.location.is_here() {
+                    continue;
+                }
+                // An earlier version filed a tab as closed before it had ended.
+                let _ = relocate(&self.file_of(CLOSED, &current.id), &self.file_of(OPEN, &current.id));
+            }
             let before = self.read_saved(&self.file_of(shelf_for(&current.launch.location), &current.id));
             let is_due = match &before {
                 Ok(before) => before.as_ref() != Some(&current),
@@ -258,11 +302,14 @@ impl Instance {
 
     /// Moves a tab's file to those that were closed, from where it can still be reopened.
     pub fn mark_closed(&self, id: &str, location: &Location) -> Result<(), Error> {
-        let _lock = self.lock_records(location)?;
+        self.move_to_closed(id, location, &self.lock_records(location)?)
+    }
+
+    pub(super) fn move_to_closed(&self, id: &str, location: &Location, _: &RecordsLock) -> Result<(), Error> {
         let (open, closed) = (self.file_of(shelf_for(location), id), self.file_of(CLOSED, id));
         if open.exists() {
             // The file's time says when that was.
-            let _ = std::fs::File::open(&open).and_then(|file| file.set_modified(SystemTime::now()));
+            let _ = File::open(&open).and_then(|file| file.set_modified(SystemTime::now()));
             relocate(&open, &closed)?;
         }
         self.files_on(CLOSED).iter().rev().skip(CLOSED_KEPT).for_each(|old| drop(std::fs::remove_file(old)));

@@ -5,6 +5,7 @@ use super::origin::Origin;
 use crate::agent::conversations::Store;
 use crate::config::policy;
 use crate::host::Location;
+use crate::session::launch::kept_store::store_variables;
 use crate::session::launch::site::resolve_folder_on;
 use crate::session::{Error, Instance, Past, Request, Resume, Session, Tab};
 use crate::tmux::Script;
@@ -30,12 +31,19 @@ impl Instance {
                 (now, then) => (now == then).then_some(()).ok_or(Error::CaseChanged(case.clone().unwrap_or_default())),
             }
         });
-        let resume = self.resumable(self.store_of(record), saved.conversation.as_deref());
-        let (env, unset): (Vec<_>, Vec<_>) = record
+        let conversation = saved.conversation.as_deref();
+        let (resume, log) = match resumable(self.store_of(record), conversation) {
+            Ok(resume) => (resume, Ok(())),
+            Err(error) => (conversation, Err(error)),
+        };
+        let (env, mut unset): (Vec<_>, Vec<_>) = record
             .variables
             .iter()
             .map(|name| (name, std::env::var(name).ok()))
             .partition(|(_, value)| value.is_some());
+        // The launch sets these again, from where its conversation is.
+        let kept = self.registry.get(&record.mode).map(store_variables).unwrap_or_default();
+        unset.retain(|(name, _)| kept.iter().all(|(variable, _)| variable != name));
         let mut request = Request {
             mode: record.mode.clone(),
             case,
@@ -60,14 +68,9 @@ impl Instance {
                 record.key_was_typed && endpoint.api_key_env.is_none() && endpoint.api_key_command.is_none()
             });
         request.own_sign_in = request.endpoint.is_none() && provider.is_ok();
-        let obstacle = provider.and(site).err().or(has_no_key.then_some(Error::KeyWasTyped));
+        let obstacle = provider.and(site).and(log).err().or(has_no_key.then_some(Error::KeyWasTyped));
         let losses = unset.into_iter().map(|(name, _)| format!("{name} is not set again: its value was never stored"));
         Reopening { request, obstacle, losses: losses.collect() }
-    }
-
-    /// The conversation, unless nothing was ever asked in it. Without a store to look in, it is taken on trust.
-    fn resumable<'a>(&self, store: Option<Store>, conversation: Option<&'a str>) -> Option<&'a str> {
-        conversation.filter(|id| store.is_none_or(|store| store.find(id).is_some_and(|log| log.has_prompt_from(0))))
     }
 
     pub fn reopening_of_past(&self, past: &Past, fork: bool) -> Reopening {
@@ -110,8 +113,20 @@ impl Instance {
             return Err(Error::GrantLost(session.info.name.clone()));
         }
         self.check_skills(record)?;
-        let conversation = self.resumable(self.store_of(record), session.conversation_id());
+        let conversation = resumable(self.store_of(record), session.conversation_id())?;
         self.server_at(&record.location)?.run(&Script::new().restart(session.id(), &record.argv_for(conversation)))?;
         Ok(())
     }
+}
+
+/// The conversation, unless nothing was ever asked in it. Without a store to look in, it is taken on trust.
+/// A log that cannot be read is an error: a new conversation would take the place of this one in the tab's record.
+fn resumable(store: Option<Store>, conversation: Option<&str>) -> Result<Option<&str>, Error> {
+    let (Some(mut store), Some(id)) = (store, conversation) else { return Ok(conversation) };
+    store.host = store.host.noting_failures();
+    if store.find(id).is_some_and(|log| log.has_prompt_from(0)) {
+        return Ok(conversation);
+    }
+    store.host.take_failure()?;
+    Ok(None)
 }

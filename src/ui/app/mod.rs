@@ -226,6 +226,11 @@ impl App {
         app.hold_input();
         app.greet_server(link::HERE);
         app.paint_blank();
+        if app.model.instance.is_config_partial()
+            && let Err(mistake) = app.reload()
+        {
+            app.mention(mistake);
+        }
         Ok(app)
     }
 

@@ -9,7 +9,7 @@ use super::latest::Lane;
 use super::link::HERE;
 use super::timers::Timer;
 use crate::host::Location;
-use crate::session::{self, Absent, Instance, Launched, Past, Reopening, Request, Saved};
+use crate::session::{self, Absent, HostTabs, Instance, Launched, Past, Reopening, Request, Saved};
 use crate::ui::action::Action;
 use crate::ui::dialogs::{Choice, RunMenu};
 use crate::ui::intent::Intent;
@@ -61,7 +61,8 @@ impl App {
         if is_holding && self.links.len() == 1 {
             self.hold_input();
         }
-        self.spawn(Instance::lost_tabs, move |app, lost| {
+        let look = |instance: &Instance| (instance.lost_tabs(), instance.other_hosts());
+        self.spawn(look, move |app, (lost, other_hosts)| {
             if is_holding {
                 app.timers.clear(Timer::Hold);
             }
@@ -72,8 +73,13 @@ impl App {
                 0 if is_asked && let Some(host) = unchecked.first() => {
                     app.notify(format!("{} did not answer, so its tabs were not checked.", host.name()))
                 }
-                0 if is_asked => app.notify("No tab is lost."),
-                0 if app.model.tabs.all.is_empty() && app.dialogs.is_empty() => app.act(Action::RunMenu),
+                0 if is_asked => app.notify(other_hosts.first().map_or("No tab is lost.".into(), HostTabs::hint)),
+                0 if app.model.tabs.all.is_empty() && app.dialogs.is_empty() => {
+                    app.act(Action::RunMenu);
+                    if let Some(host) = other_hosts.first() {
+                        app.notify(host.hint());
+                    }
+                }
                 0 => {}
                 // A dialog would take keys that are meant for an agent.
                 count if !is_holding => {

@@ -76,11 +76,12 @@ impl App {
             tabs.restore(&listing.view);
         }
         let had = tabs.all.len();
-        let was_live = |id: &str| tabs.get(id).is_some_and(|session| session.info.exit.is_none());
+        let has_exited = |exit: Option<Exit>| exit.is_some_and(Exit::is_agents_own);
+        let was_live = |id: &str| tabs.get(id).is_some_and(|session| !has_exited(session.info.exit));
         let exited: Vec<String> = listing
             .sessions
             .iter()
-            .filter(|info| info.exit.is_some() && was_live(&info.id))
+            .filter(|info| has_exited(info.exit) && was_live(&info.id))
             .map(|info| info.id.clone())
             .collect();
         tabs.update(&location, Session::from_listing(listing.sessions, &location));

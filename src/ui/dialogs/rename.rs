@@ -4,7 +4,7 @@ use crossterm::event::KeyCode;
 use ratatui::text::Span;
 
 use super::{Dialog, Event, Outcome};
-use crate::session::{Session, check_name};
+use crate::session::{Session, check_name, check_name_is_free};
 use crate::ui::canvas::{Canvas, Hint, Scene, row_of};
 use crate::ui::intent::Intent;
 use crate::ui::widgets::TextInput;
@@ -32,13 +32,13 @@ impl Dialog for Rename {
         canvas.line(row_of(area, 1), Span::styled(self.problem.clone().unwrap_or_default(), scene.theme.error()));
     }
 
-    fn handle(&mut self, event: &Event, _: &Scene) -> Outcome {
+    fn handle(&mut self, event: &Event, scene: &Scene) -> Outcome {
         if event.is_cancel() {
             return Outcome::Close;
         }
         if event.is_key(KeyCode::Enter) {
             let name = self.input.value().unwrap_or_default();
-            match check_name(&name) {
+            match check_name(&name).and_then(|()| check_name_is_free(&scene.tabs.all, &name, &self.id)) {
                 Ok(()) => return Outcome::CloseWith(Intent::Rename { id: self.id.clone(), name }),
                 Err(error) => self.problem = Some(error.to_string()),
             }

@@ -1,7 +1,9 @@
 //! Things going wrong around codeman. No agent may die with the UI, no record be lost, and no terminal be left changed.
 
+mod config;
 mod disk;
 mod escapes;
+mod removal;
 mod shared_home;
 mod strain;
 mod upgrade;

@@ -155,3 +155,25 @@ fn two_ssh_hosts_with_one_home_each_have_their_own_server() {
     assert_eq!(names_of_hosts(), ["gpu1", "gpu2"]);
     assert_eq!(world.json(&["restore", "--list"]), json!([]));
 }
+
+#[test]
+fn the_tabs_of_a_host_that_is_gone_are_pointed_out_and_can_be_taken_over() {
+    if !is_root() {
+        return;
+    }
+    let world = World::new();
+    let first = Node::new(&world, ["login1", "m1", "b1"], &[]);
+    first.run("agent spawn -m shell -n one").ok();
+    first.run("agent spawn -m shell -n two").ok();
+    let second = Node::new(&world, ["login2", "m2", "b2"], &[FIRST_SOCKET]);
+    assert!(second.run("agent ls").err.contains("login1 is running 2 tabs"));
+    second.run("restore --from login1").fails(4, "still running", "--force");
+    second.run("restore --from login3").fails(1, "no other host", "login1");
+
+    world.kill_everything();
+    assert!(second.run("restore").err.contains("codeman restore --from login1"));
+    assert_eq!(second.names("restore --from login1 --list"), ["one", "two"]);
+    assert_eq!(second.names("restore two --from login1"), ["two"]);
+    assert_eq!(second.names("agent ls"), ["two"]);
+    assert_eq!(first.names("restore --list"), ["one"]);
+}

@@ -9,15 +9,15 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::agent::conversations::Store;
-use crate::host::{Host, quote};
+use crate::host::{self, quote};
 
 pub const FILE: &str = "opencode.db";
 
 pub enum Database<'a> {
-    Near(Connection),
+    Near(&'a Store, Connection),
     /// Through the OpenCode there. It is a Bun executable, which `BUN_BE_BUN` makes run a script in place of OpenCode.
     Far {
-        host: &'a Host,
+        store: &'a Store,
         program: &'a Path,
         uris: [String; 2],
     },
@@ -33,6 +33,14 @@ fn connect(uri: &String) -> Option<Connection> {
     Some(connection)
 }
 
+/// A database that is there and gave no answer must not pass for one without conversations.
+fn note_failure(store: &Store) {
+    let path = store.root.join(FILE);
+    if store.host.stat(&path).is_some() {
+        store.host.note_failure(host::Error::Unreadable { path, cause: "it is locked or damaged".into() });
+    }
+}
+
 impl<'a> Database<'a> {
     pub fn of(store: &'a Store) -> Option<Self> {
         let path = store.root.join(FILE);
@@ -40,27 +48,39 @@ impl<'a> Database<'a> {
         // After a crash, an ordinary reader rebuilds the index of the write-ahead log under a lock, and an OpenCode that
         // starts in that moment exits with "database is locked". So the index is only read, if there is one.
         let uris = ["?readonly_shm=1", ""].map(|options| format!("file:{escaped}{options}"));
-        match store.host.shares_files() {
-            true => uris.iter().find_map(connect).map(Self::Near),
-            false => Some(Self::Far { host: &store.host, program: store.program.as_deref()?, uris }),
+        let database = if store.host.shares_files() {
+            uris.iter().find_map(connect).map(|connection| Self::Near(store, connection))
+        } else {
+            store.program.as_deref().map(|program| Self::Far { store, program, uris })
+        };
+        if database.is_none() {
+            note_failure(store);
         }
+        database
     }
 
     /// For a query with one column of JSON. A row that is not a `Row` is left out.
     pub fn query<Row: DeserializeOwned>(&self, sql: &str, params: &[&str]) -> Vec<Row> {
         let texts = || match self {
-            Self::Near(connection) => {
+            Self::Near(_, connection) => {
                 let mut query = connection.prepare_cached(sql).ok()?;
-                Some(query.query_map(rusqlite::params_from_iter(params), |row| row.get(0)).ok()?.flatten().collect())
+                let rows = query.query_map(rusqlite::params_from_iter(params), |row| row.get(0)).ok()?;
+                rows.collect::<Result<Vec<String>, _>>().ok()
             }
-            Self::Far { host, program, uris } => {
+            Self::Far { store, program, uris } => {
                 let request = quote(json!({ "uris": uris, "sql": sql, "params": params }).to_string());
                 let (program, script) = (quote(program), quote(include_str!("query.ts")));
                 // Bun takes settings from the folder that it runs in.
                 let line = format!("cd / && BUN_BE_BUN=1 CODEMAN_QUERY={request} timeout 30 {program} -e {script}");
-                serde_json::from_slice::<Vec<String>>(&host.shell(&line)?.ok()?.1).ok()
+                let (_, output) = store.host.shell(&line)?.map_err(|error| store.host.note_failure(error)).ok()?;
+                serde_json::from_slice::<Vec<String>>(&output).ok()
             }
         };
-        texts().unwrap_or_default().iter().filter_map(|text| serde_json::from_str(text).ok()).collect()
+        let Some(texts) = texts() else {
+            let (Self::Near(store, _) | Self::Far { store, .. }) = self;
+            note_failure(store);
+            return Vec::new();
+        };
+        texts.iter().filter_map(|text| serde_json::from_str(text).ok()).collect()
     }
 }
