@@ -12,7 +12,7 @@ use super::output;
 use crate::config::{self, Case, Engine, Name, shorten_home};
 use crate::failure::{Code, Failure};
 use crate::host::{AGENT_IMAGE, Container, Host, Location, is_secret_question, quote};
-use crate::session::{self, Instance, resolve_folder};
+use crate::session::{self, Instance, Saved, resolve_folder};
 use crate::terminal::printable;
 
 #[derive(Subcommand)]
@@ -112,6 +112,14 @@ impl Command {
                 {
                     let message = format!("{name} still has the tab {}", open.info.name);
                     return Err(Failure::new(message, "Close its tabs first.").with_code(Code::Refused));
+                }
+                // Hosts that share the home folder share the config, and need the case to restore their tabs.
+                for host in instance.other_hosts() {
+                    let is_in_case = |saved: &&Saved| is_elsewhere && saved.launch.case.as_deref() == Some(name);
+                    if let Some(open) = host.tabs.iter().find(is_in_case) {
+                        let message = format!("{name} still has the tab {} on the host {}", open.name, host.name);
+                        return Err(Failure::new(message, host.hint()).with_code(Code::Refused));
+                    }
                 }
                 let container = Container::of(name, case, &instance.paths);
                 container.iter().try_for_each(Container::remove)?;

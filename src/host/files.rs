@@ -68,6 +68,14 @@ impl Host {
         failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
     }
 
+    /// The same for a search through many files, in which one that cannot be read costs only itself.
+    pub fn take_link_failure(&self) -> Result<(), Error> {
+        match self.take_failure() {
+            Err(Error::Unreadable { .. }) => Ok(()),
+            result => result,
+        }
+    }
+
     pub fn note_failure(&self, error: Error) {
         let Some(failure) = &self.failure else { return };
         let mut failure = failure.lock().unwrap_or_else(PoisonError::into_inner);

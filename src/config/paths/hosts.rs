@@ -16,8 +16,6 @@ const PREFIX: &str = "host-";
 const OWNER_FILE: &str = "host.json";
 /// The tmux server holds a shared lock on this file. Unlike its socket, that can be seen from another host.
 const SERVER_LOCK: &str = "server.lock";
-/// Stands for the name of a host that used the state folder before hosts were told apart.
-const UNNAMED: &str = "unnamed";
 
 /// Another host that uses the same state folder.
 #[derive(Debug, Clone)]
@@ -34,6 +32,9 @@ impl OtherHost {
 }
 
 impl Paths {
+    /// Stands for the name of a host that used the state folder before hosts were told apart.
+    pub const UNNAMED_HOST: &str = "unnamed";
+
     /// The folder for what belongs to this host alone. With one host, it is the state folder.
     pub fn host_state(&self) -> &Path {
         // Nothing is decided before there is a state folder, since another host may yet be the first to make it.
@@ -45,7 +46,7 @@ impl Paths {
 
     pub fn other_hosts(&self) -> Vec<OtherHost> {
         let describe = |folder: PathBuf| {
-            let name = owner_of(&folder).map_or(UNNAMED.into(), |owner| owner.name);
+            let name = owner_of(&folder).map_or(Self::UNNAMED_HOST.into(), |owner| owner.name);
             OtherHost { name, folder }
         };
         let ours = self.host_state();

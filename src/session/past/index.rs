@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, params, params_from_iter};
 use super::words::{folded, raw_words};
 use super::{Found, Past, Query, Source, words};
 use crate::agent::conversations::{Event, Store};
-use crate::host::{self, Host, Location, Stat};
+use crate::host::{Host, Location, Stat};
 use crate::session::{Error, Instance};
 
 /// A new layout gets a new name.
@@ -156,12 +156,8 @@ impl<'a> Index<'a> {
         let mut present: Vec<(&Source, Stat)> =
             sources.iter().flat_map(|source| source.store.list().into_iter().map(move |stat| (source, stat))).collect();
         present.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.modified));
-        // While its link is down, a host lists nothing and reads as empty. A file that cannot be read costs only itself.
-        let check_link = || match origin.take_failure() {
-            Err(host::Error::Unreadable { .. }) => Ok(()),
-            result => result,
-        };
-        check_link()?;
+        // While its link is down, a host lists nothing and reads as empty.
+        origin.take_link_failure()?;
         let mut known: HashMap<Vec<u8>, (i64, i64, i64)> = self.with(|connection| {
             let mut listing = connection.prepare("SELECT path, row, size, updated FROM logs WHERE host = ?")?;
             listing.query_map([host], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?, row.get(3)?))))?.collect()
@@ -185,7 +181,7 @@ impl<'a> Index<'a> {
                 outdated.extend(*before);
                 batch.push((*source, *stat, summarize(&source.store, &stat.path)));
             }
-            check_link()?;
+            origin.take_link_failure()?;
             self.with(|connection| {
                 let transaction = connection.unchecked_transaction()?;
                 for row in &outdated {

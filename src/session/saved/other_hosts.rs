@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{OPEN, REMOTE, Saved, read_quietly, relocate, shelf_for};
+use crate::config::Paths;
 use crate::host::Host;
 use crate::session::{Error, Instance};
 
@@ -22,7 +23,11 @@ impl HostTabs {
         let Self { name, tabs, .. } = self;
         let count = if tabs.len() == 1 { "1 tab".into() } else { format!("{} tabs", tabs.len()) };
         if self.is_running {
-            format!("The host {name} is running {count}. Log in there to reach them.")
+            format!("The host {name} is running {count}, which you can reach by logging in there.")
+        } else if name == Paths::UNNAMED_HOST {
+            format!(
+                "An earlier version left {count}. Unless another host runs those, use `codeman restore --from {name}`."
+            )
         } else {
             format!("The host {name} has {count}. If it is gone, run `codeman restore --from {name}`.")
         }

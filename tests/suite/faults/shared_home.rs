@@ -177,3 +177,20 @@ fn the_tabs_of_a_host_that_is_gone_are_pointed_out_and_can_be_taken_over() {
     assert_eq!(second.names("agent ls"), ["two"]);
     assert_eq!(first.names("restore --list"), ["one"]);
 }
+
+#[test]
+fn a_case_stays_while_another_host_has_a_tab_in_it() {
+    if !is_root() {
+        return;
+    }
+    let world = World::new();
+    let first = Node::new(&world, ["login1", "m1", "b1"], &[]);
+    first.run("agent spawn -m shell").ok();
+    let second = Node::new(&world, ["login2", "m2", "b2"], &[FIRST_SOCKET]);
+    // From here on, the machine that runs the test is a third host.
+    let _far = Machine::start(&world, "far", World::new());
+    second.run("agent spawn far -m shell -n one").ok();
+    first.run("case rm far").fails(4, "the tab one on the host login2", "login2");
+    second.run("agent rm one").ok();
+    first.run("case rm far").ok();
+}
