@@ -217,14 +217,19 @@ fn a_log_that_cannot_be_read_fails_the_restore_and_the_record_keeps_its_conversa
     };
 
     // The link drops once, as the log is looked for or as it is read, and is back for whatever follows.
-    for (tool, argument) in [("xargs", "stat"), ("tail", "events.jsonl")] {
+    let drop_link_at = |tool: &str, argument: &str| {
         let (path, real) = (far.world.home.join("bin").join(tool), far.world.home.join(tool));
         std::fs::rename(&path, &real).unwrap();
         let mv = which::which("mv").unwrap();
         let drop_link = format!("{} ~/{tool} ~/bin/{tool}; kill -KILL 0", mv.display());
         let body = format!("case $* in *{argument}*) {drop_link}; esac; exec ~/{tool} \"$@\"");
         far.world.script(&format!("bin/{tool}"), &body);
+    };
+    for (tool, argument) in [("xargs", "stat"), ("tail", "events.jsonl")] {
+        drop_link_at(tool, argument);
         fail_to_restore("cannot reach far");
+        drop_link_at(tool, argument);
+        world.agent(&["spawn", "far", "--continue"]).fails(1, "cannot reach far", "");
     }
     let store = far.world.home.join(".copilot/session-state");
     std::fs::rename(&store, store.with_extension("real")).unwrap();

@@ -34,11 +34,15 @@ impl Instance {
         let (mut configured, mut inherited) = (configured.clone(), self.environment_on(&host)?);
         let kept_store = self.keep_store(&mut configured, &mut request, &mut inherited, &host);
         let mut launch = clamp(limit.as_ref(), &configured, request, inherited)?;
-        let store = store_of(&launch, &host, &folder);
+        let reader = host.noting_failures();
+        let store = store_of(&launch, &reader, &folder);
         if let Some(kept) = kept_store {
             kept.check(&launch, store.as_ref())?;
         }
-        self.choose_conversation(&mut launch, store.as_ref(), &folder)?;
+        let chosen = self.choose_conversation(&mut launch, store.as_ref(), &folder);
+        // Over a link that dropped, an older conversation would pass for the latest.
+        reader.take_link_failure()?;
+        chosen?;
 
         let saved = launch.request.endpoint.as_deref().map(|name| self.config.endpoint(name)).transpose()?;
         if let Some((name, saved)) = saved.filter(|_| launch.agent.endpoint.is_some()) {

@@ -64,8 +64,9 @@ impl<'a> Database<'a> {
         let texts = || match self {
             Self::Near(_, connection) => {
                 let mut query = connection.prepare_cached(sql).ok()?;
-                let rows = query.query_map(rusqlite::params_from_iter(params), |row| row.get(0)).ok()?;
-                rows.collect::<Result<Vec<String>, _>>().ok()
+                let rows = query.query_map(rusqlite::params_from_iter(params), |row| Ok(row.get(0).ok())).ok()?;
+                let texts: Vec<Option<String>> = rows.collect::<Result<_, _>>().ok()?;
+                Some(texts.into_iter().flatten().collect())
             }
             Self::Far { store, program, uris } => {
                 let request = quote(json!({ "uris": uris, "sql": sql, "params": params }).to_string());
