@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::process::output_within;
-use super::{Environment, Error};
+use super::{Environment, Error, Registry};
 use crate::config::{Agent, Paths};
 use crate::host::Host;
 
@@ -31,7 +31,8 @@ pub fn locate(agent: &Agent, env: &Environment) -> Result<Installed, Error> {
 /// program is not asked again until its file changes.
 pub fn locate_again(agent: &Agent, host: &Host, env: &Environment, paths: &Paths) -> Result<Installed, Error> {
     search(agent, host, env, |program, identity, search_path| {
-        let (mark, note) = (format!("{} {identity}\n", program.display()), note_of(agent, host, paths));
+        let (mark, note) =
+            (format!("{} {identity}{}\n", program.display(), launched(agent).join(" ")), note_of(agent, host, paths));
         if let Some(noted) = std::fs::read_to_string(&note).unwrap_or_default().strip_prefix(&mark) {
             return Ok(Some(noted.into()));
         }
@@ -46,7 +47,19 @@ pub fn locate_again(agent: &Agent, host: &Host, env: &Environment, paths: &Paths
 
 /// The first program of that name, without asking it for its version.
 pub fn program_of(agent: &Agent, host: &Host, env: &Environment) -> Option<PathBuf> {
-    search(agent, host, env, |_, _, _| Ok(None)).ok().map(|installed| installed.path)
+    let usual = Registry::built_in().iter().find(|cli| cli.mode == agent.mode).and_then(|cli| cli.command.first());
+    let is_cli =
+        |word: &&String| Path::new(word).file_name().is_some_and(|name| usual.is_some_and(|usual| name == &**usual));
+    let behind_launcher =
+        launched(agent).iter().find(is_cli).map(|cli| Agent { command: vec![cli.clone()], ..Agent::default() });
+    search(behind_launcher.as_ref().unwrap_or(agent), host, env, |_, _, _| Ok(None))
+        .ok()
+        .map(|installed| installed.path)
+}
+
+/// The words after the program. Where that is a launcher, such as `env` or `npx`, they name the CLI.
+fn launched(agent: &Agent) -> &[String] {
+    agent.command.get(1..).unwrap_or_default()
 }
 
 /// Some CLIs update themselves behind a file that stays the same.
@@ -103,12 +116,29 @@ fn in_home(path: &str, env: &Environment) -> PathBuf {
 }
 
 fn version(agent: &Agent, host: &Host, program: &Path, env: &Environment, search_path: &OsString) -> Checked {
+    let ask = |words: &[String]| ask_version(agent, host, program, words, env, search_path);
+    match launched(agent) {
+        [] => ask(&[]),
+        // Options are most often the CLI's own, and some of them do not go with the question.
+        words if words[0].starts_with('-') => ask(&[]).or_else(|_| ask(words)),
+        words => ask(words).or_else(|why| ask(&[]).map_err(|_| why)),
+    }
+}
+
+fn ask_version(
+    agent: &Agent,
+    host: &Host,
+    program: &Path,
+    words: &[String],
+    env: &Environment,
+    search_path: &OsString,
+) -> Checked {
     let Some(check) = &agent.version else { return Ok(None) };
     let mut path = OsString::from("PATH=");
     path.push(search_path);
     let argv = ["/usr/bin/env".as_ref(), path.as_os_str(), program.as_os_str()]
         .into_iter()
-        .chain(check.args.iter().map(|arg| arg.as_ref()));
+        .chain(words.iter().chain(&check.args).map(|arg| arg.as_ref()));
     let mut command = host.command("/".as_ref(), &argv.collect::<Vec<_>>());
     if host.is_here() {
         command.env_clear().envs(env);

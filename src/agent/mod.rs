@@ -6,6 +6,7 @@ mod locate;
 mod process;
 mod registry;
 mod screen;
+pub mod secrets;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -37,7 +37,12 @@ impl<'a> Screen<'a> {
         let rows = rule.screen.as_ref()?.first_group(&foot)?.lines().map(|row| row.trim_matches(is_frame));
         let rows: Vec<&str> = rows.filter(|row| !row.is_empty()).collect();
         let is_cut = |row: &&str| row.contains('…') || row.contains(" hidden");
-        (!rows.is_empty() && !rows.iter().any(is_cut)).then(|| rows.join("\n"))
+        if rows.is_empty() || rows.iter().any(is_cut) {
+            return None;
+        }
+        let mut question = rows.join("\n");
+        super::secrets::known().hide(&mut question);
+        Some(question)
     }
 
     fn footer(&self, rule: &StatusRule) -> Option<String> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::screen::Screen;
-use super::{EnvPattern, Pattern, StatusRule};
+use super::{EndpointWiring, EnvPattern, Pattern, StatusRule};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -85,6 +85,8 @@ pub struct VersionCheck {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Args {
+    /// Added to every launch, whatever the config makes of `command`.
+    pub always: Vec<String>,
     pub bypass: Vec<String>,
     /// Makes it ask before it acts, whatever its own settings say. Added under the clamp.
     pub ask: Vec<String>,
@@ -122,47 +124,6 @@ impl Default for Env {
         let deny = patterns(&["GH_TOKEN", "GITHUB_TOKEN"]);
         let [set, unattended, ask] = Default::default();
         Self { set, allow: patterns(&["*"]), deny, unattended, bypass: Vec::new(), ask, harmless: Vec::new() }
-    }
-}
-
-/// How the CLI is pointed at a custom endpoint. Values may use `{url}`, `{origin}` and `{model}`, each also as a
-/// quoted string, like `{model_json}`; and `{extension}`, the path of our extension for Pi.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct EndpointWiring {
-    #[serde(deserialize_with = "super::any_case")]
-    pub api: Api,
-    pub env: BTreeMap<String, String>,
-    pub args: Vec<String>,
-    /// Added when a conversation is resumed, which would otherwise keep the model that it had.
-    pub resume_args: Vec<String>,
-    /// The variable that carries the key.
-    pub key_env: String,
-    /// Sent where the endpoint has no key. Without one, the CLI would not start or would send its own sign-in.
-    pub no_key: Option<String>,
-    /// Inherited variables that could redirect the session or travel with its requests.
-    pub drop_env: Vec<EnvPattern>,
-}
-
-/// The API that a CLI speaks to a model.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Api {
-    #[default]
-    Chat,
-    Responses,
-    Anthropic,
-    Gemini,
-}
-
-impl Api {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Chat => "OpenAI chat completions",
-            Self::Responses => "OpenAI Responses",
-            Self::Anthropic => "Anthropic Messages",
-            Self::Gemini => "Gemini",
-        }
     }
 }
 

@@ -20,6 +20,19 @@ pub fn save_endpoint(paths: &Paths, name: &Name, endpoint: &Endpoint, replacing:
             set(table, "model", endpoint.model.as_deref());
             set(table, "api_key_env", endpoint.api_key_env.as_ref().map(|variable| variable.as_str()));
             set(table, "api_key_command", endpoint.api_key_command.as_deref());
+            set(table, "context_tokens", endpoint.context_tokens.map(i64::from));
+            set(table, "max_output_tokens", endpoint.max_output_tokens.map(i64::from));
+            // The path that was read from the file has been made absolute, so one that is unchanged is left as written.
+            let old = replacing.and_then(|old| config.endpoint(old.as_str()).ok());
+            if old.is_none_or(|(_, old)| old.ca_file != endpoint.ca_file) {
+                set(table, "ca_file", endpoint.ca_file.as_ref().map(|path| path.to_string_lossy().into_owned()));
+            }
+            set_table(table, "headers", endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+            set_table(
+                table,
+                "header_env",
+                endpoint.header_env.iter().map(|(name, from)| (name.as_str(), from.as_str())),
+            );
         }
         Ok(())
     })
@@ -32,7 +45,7 @@ pub fn save_case(paths: &Paths, name: &Name, case: &Case) -> Result<(), Error> {
         }
         let mut entry = new_entry(document, "cases");
         if let Some(table) = entry.as_table_like_mut() {
-            set(table, "folder", Some(&case.folder.to_string_lossy()));
+            set(table, "folder", Some(&*case.folder.to_string_lossy()));
             set(table, "ssh", case.ssh.as_deref());
             set(table, "image", case.image.as_deref());
             set(table, "engine", case.engine.map(|engine| engine.program()));
@@ -97,15 +110,32 @@ fn comments_above(table: &Table) -> Option<(Option<isize>, String)> {
     Some((table.position(), above.into()))
 }
 
-fn set(table: &mut dyn TableLike, key: &str, text: Option<&str>) {
-    match (table.get_mut(key).and_then(Item::as_value_mut), text) {
-        (Some(old), Some(text)) if old.as_str() == Some(text) => {}
-        (Some(old), Some(text)) => {
+/// Changes a table of texts in whichever form it is written, or adds it as an inline one.
+fn set_table<'a>(table: &mut dyn TableLike, key: &str, entries: impl Iterator<Item = (&'a str, &'a str)>) {
+    let entries: Vec<_> = entries.collect();
+    if entries.is_empty() {
+        table.remove(key);
+        return;
+    }
+    let Some(inner) = table.entry(key).or_insert(InlineTable::new().into()).as_table_like_mut() else { return };
+    let names: Vec<String> = inner.iter().map(|(name, _)| name.to_owned()).collect();
+    for name in names.iter().filter(|name| entries.iter().all(|(kept, _)| kept != name)) {
+        inner.remove(name);
+    }
+    for (name, text) in entries {
+        set(inner, name, Some(text));
+    }
+}
+
+fn set(table: &mut dyn TableLike, key: &str, new: Option<impl Into<Value>>) {
+    match (table.get_mut(key).and_then(Item::as_value_mut), new.map(Into::into)) {
+        (Some(old), Some(new)) if (old.as_str(), old.as_integer()) == (new.as_str(), new.as_integer()) => {}
+        (Some(old), Some(new)) => {
             let decor = old.decor().clone();
-            *old = Value::from(text);
+            *old = new;
             *old.decor_mut() = decor;
         }
-        (None, Some(text)) => drop(table.insert(key, text.into())),
+        (None, Some(new)) => drop(table.insert(key, Item::Value(new))),
         (Some(old), None) => {
             let mut holder = Value::from(REMOVED);
             *holder.decor_mut() = old.decor().clone();
@@ -156,8 +186,7 @@ mod tests {
     }
 
     fn save(paths: &Paths, name: &str, replacing: Option<&str>) -> Result<(), Error> {
-        let base_url = "http://new".parse().unwrap();
-        let endpoint = Endpoint { base_url, model: None, api_key_env: None, api_key_command: None };
+        let endpoint = Endpoint::new("http://new".parse().unwrap());
         save_endpoint(paths, &name.parse().unwrap(), &endpoint, replacing.map(|old| old.parse().unwrap()).as_ref())
     }
 

@@ -21,10 +21,10 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-pub use agent::{Agent, Api, Approvals, Rgb, StoreFormat};
+pub use agent::{Agent, Approvals, Rgb, StoreFormat};
 pub use case::{Case, Engine};
 pub use edit::{remove_case, remove_endpoint, save_case, save_endpoint};
-pub use endpoint::{BaseUrl, Endpoint, Name, VarName};
+pub use endpoint::{Api, BaseUrl, Endpoint, EndpointWiring, Name, SettingsCheck, VarName, parse_tokens};
 pub use mcp::{Mcp, McpDialect};
 pub use mistake::{line_at, mistake, pasted};
 pub use paths::{Paths, expand_home, place, shorten_home};
@@ -184,7 +184,12 @@ impl Config {
             let (line, cause) = mistake(&text, &error);
             Error::Invalid { path: path.into(), line, cause }
         })?;
-        let config = Self { path: path.into(), text, ..parsed };
+        let mut config = Self { path: path.into(), text, ..parsed };
+        for ca_file in config.endpoints.values_mut().filter_map(|endpoint| endpoint.get_mut().ca_file.as_mut()) {
+            if !ca_file.starts_with("~") {
+                *ca_file = path.with_file_name("").join(&ca_file);
+            }
+        }
         for endpoint in config.endpoints.values() {
             endpoint.get_ref().check().map_err(|cause| config.invalid(endpoint.span(), cause))?;
         }

@@ -3,12 +3,12 @@
 use std::io;
 
 use super::{Code, Failure};
-use crate::agent::{self, endpoint};
+use crate::agent;
 use crate::case::{git, worktree};
 use crate::{config, host, mcp, run, session, skills, tmux};
 
 /// Points at the likeliest of `known`, or lists them.
-fn choices(word: &str, known: &[String]) -> String {
+pub(super) fn choices(word: &str, known: &[String]) -> String {
     match config::closest(word, known.iter().map(String::as_str)) {
         Some(meant) => format!("Did you mean {meant}?"),
         None if known.len() > 12 => format!("Choose from {}, and {} more.", known[..12].join(", "), known.len() - 12),
@@ -96,29 +96,6 @@ impl From<agent::Error> for Failure {
             NotInstalled { mode, installable: true, .. } => format!("Install it with `codeman install {mode}`."),
             NotInstalled { label, .. } if label == "npm" => "Install Node.js, which brings npm, and try again.".into(),
             NotInstalled { .. } => "Put it on your PATH, or give its full path as `command` in the config.".into(),
-        };
-        Self::caused_by(&error, next)
-    }
-}
-
-impl From<endpoint::Error> for Failure {
-    fn from(error: endpoint::Error) -> Self {
-        use endpoint::Error::*;
-        let next = match &error {
-            KeyUnset(name) => format!(
-                "Export {name} before starting codeman, or type the key in the Run menu. Tabs do not inherit it; api_key_command works from anywhere."
-            ),
-            KeyCommand(_) => {
-                "Run the command yourself to see why; it has to print the key without asking anything.".into()
-            }
-            KeyMalformed => "Copy the key again, without line breaks or typographic characters.".into(),
-            Unreachable { .. } => "Check that the server is running, and the host and port in its base URL.".into(),
-            NotReady(_) => "It may still be loading its model. Try again shortly, or check its log.".into(),
-            BadKey { .. } => "Check the key, which comes from the endpoint's api_key_env or api_key_command.".into(),
-            UnknownModel { known, .. } if known.is_empty() => "Check the model's name on the server.".into(),
-            UnknownModel { model, known, .. } => choices(model, known),
-            WrongApi { .. } => "Choose another agent or endpoint, or put a gateway that speaks it in between.".into(),
-            Unexpected { .. } => "Check the path in the base URL, and the server's log.".into(),
         };
         Self::caused_by(&error, next)
     }

@@ -1,6 +1,7 @@
 //! Every error as the user meets it: what went wrong, what to do next, and the exit code.
 
 mod advice;
+mod endpoint;
 
 use std::error::Error;
 use std::io;

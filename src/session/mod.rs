@@ -68,6 +68,7 @@ impl Instance {
     fn with_config(paths: Paths, config: Config) -> Result<Self, config::Error> {
         LazyLock::force(&launch::environment::PROGRAM);
         TabMark::leave_own_tab();
+        crate::agent::secrets::start(&paths, &config);
         let registry = Registry::load(&config)?;
         Ok(Self { registry, config, paths, hosts: Arc::default(), is_config_partial: false })
     }

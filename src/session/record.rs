@@ -15,6 +15,8 @@ pub struct Record {
     pub folder: PathBuf,
     pub endpoint: Option<String>,
     pub endpoint_url: Option<String>,
+    /// What the CLI was told of that endpoint's window.
+    pub limits: crate::agent::endpoint::Limits,
     /// Without an endpoint, the names of the variables that chose its provider.
     pub provider_variables: Vec<String>,
     /// The names of the variables that were set for it alone.

@@ -31,7 +31,9 @@ impl Registry {
         let encoded = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
         let pin = self.revision.as_deref().map(|revision| format!("?revision={}", encoded(revision)));
         let path = format!("/api/v1/learning/containers/{}/skills", encoded(&self.container));
-        let mut request = endpoint::client(&self.url, self.limit)
+        let client =
+            endpoint::client(&self.url, self.limit).map_err(|error| Cause::InvalidConfig.because(error.to_string()))?;
+        let mut request = client
             .get(format!("{}{path}{}", self.url, pin.unwrap_or_default()))
             .header("Authorization", format!("Bearer {}", self.key.expose_secret()))
             .header("Accept", "application/zip");

@@ -68,9 +68,12 @@ impl<'a> Source<'a> {
             container.ok_or_else(|| Cause::InvalidConfig.because("it has neither paths nor a container"))?;
         let base_url: BaseUrl =
             url.parse().map_err(|cause| Cause::InvalidConfig.because(format!("INTELLIGENCE_API_URL: {cause}")))?;
+        if base_url.query().is_some() {
+            return Err(Cause::InvalidConfig.because("a registry's URL has no query"));
+        }
         let url = base_url.clone();
         let api_key_env = set.key_variable().and_then(|name| name.parse().ok());
-        let server = Endpoint { base_url, model: None, api_key_env, api_key_command: set.api_key_command.clone() };
+        let server = Endpoint { api_key_env, api_key_command: set.api_key_command.clone(), ..Endpoint::new(base_url) };
         let no_key = |cause: String| Cause::NoKey.because(cause.replace("the endpoint's", "the registry's"));
         let key = endpoint::fetch_key(&server).map_err(|error| no_key(error.to_string()))?;
         let key = key.ok_or_else(|| no_key("the registry needs a key".into()))?;

@@ -26,7 +26,8 @@ trap : INT QUIT
 trap 'set +m; trap "" HUP; sleep 1 2>/dev/null & exit ${CODEMAN_STATUS:-130}' EXIT
 ended() { if [ $1 -gt 128 ] && kill -0 %% 2>/dev/null; then fg >/dev/null; ended $?; else CODEMAN_STATUS=$1; fi; }
 set -m
-cd -- "$CODEMAN_DIR" && unset CODEMAN_DIR CODEMAN_MARK CODEMAN_PATH CODEMAN_SHELL OLDPWD TMUX TMUX_PANE && "$@"
+cd -- "$CODEMAN_DIR" && unset CODEMAN_DIR CODEMAN_HANDOVER CODEMAN_MARK CODEMAN_PATH CODEMAN_SHELL &&
+unset OLDPWD TMUX TMUX_PANE && "$@"
 ended $?"#;
 
 pub struct NewSession<'a> {

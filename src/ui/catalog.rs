@@ -1,6 +1,6 @@
 //! What the Run menu has to offer: which CLIs are installed, and what was chosen last time.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,8 @@ pub struct Choices {
     pub case: Option<String>,
     pub endpoint: Option<String>,
     pub model: Option<String>,
+    /// By mode: what each agent was last launched on.
+    providers: BTreeMap<String, Provider>,
     pub skills: Option<String>,
     /// It had a worktree. The next launch gets one of its own.
     pub worktree: bool,
@@ -46,7 +48,24 @@ pub struct Choices {
     installed: BTreeSet<String>,
 }
 
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Provider {
+    /// None for the agent's own sign-in.
+    pub endpoint: Option<String>,
+    /// One that was typed or picked, and not the endpoint's usual one.
+    pub model: Option<String>,
+}
+
 impl Choices {
+    /// None for an agent that has not been launched from the menu.
+    pub fn provider(&self, mode: &str) -> Option<Provider> {
+        if self.mode.as_deref() == Some(mode) {
+            return Some(Provider { endpoint: self.endpoint.clone(), model: self.model.clone() });
+        }
+        self.providers.get(mode).cloned()
+    }
+
     fn path(paths: &Paths) -> PathBuf {
         paths.state.join("choices.json")
     }
@@ -102,7 +121,12 @@ impl Catalog {
         let last = Some(last).filter(|_| record.location.is_here());
         let others = self.choices.folders.iter().filter(|folder| Some(*folder) != last);
         let known = self.installed.keys().chain(&self.choices.installed).filter(|mode| !self.is_missing(mode));
+        let mut providers = self.choices.providers.clone();
+        if let Some(earlier) = &self.choices.mode {
+            providers.extend(self.choices.provider(earlier).map(|provider| (earlier.clone(), provider)));
+        }
         self.choices = Choices {
+            providers,
             installed: known.cloned().collect(),
             version: 1,
             mode: Some(record.mode.clone()),

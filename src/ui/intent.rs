@@ -26,7 +26,7 @@ pub enum Intent {
         id: String,
         name: String,
     },
-    /// Opens the Run menu with these chosen.
+    /// Opens the Run menu with these chosen. Without an endpoint, the agent keeps the provider that it had last.
     Prepare {
         mode: String,
         endpoint: Option<String>,
@@ -39,14 +39,16 @@ pub enum Intent {
         mode: String,
     },
     ListModels {
-        endpoint: Endpoint,
+        endpoint: Box<Endpoint>,
         key: Option<SecretString>,
     },
     EditEndpoint(Name),
-    TestEndpoint(Endpoint),
+    TestEndpoint(Box<Endpoint>),
+    /// Looks for a model server at the usual ports of this machine.
+    FindServers,
     SaveEndpoint {
         name: Name,
-        endpoint: Endpoint,
+        endpoint: Box<Endpoint>,
         replacing: Option<Name>,
     },
     Changes(super::dialogs::ChangesTask),

@@ -36,7 +36,7 @@ fn endpoints_are_added_changed_and_removed_around_the_users_comments() {
     world.write("cm/config.toml", "# mine\n[ui]\nmouse = false # no mouse\n");
     world.run(&["endpoint", "add", "lab", "http://h:1/", "--api-key-env", "LAB_KEY"]).ok();
     world.run(&["endpoint", "add", "lab", "--model", "m"]).ok();
-    let expected = json!([{ "name": "lab", "base_url": "http://h:1", "model": "m", "api_key_env": "LAB_KEY", "api_key_command": null }]);
+    let expected = json!([{ "name": "lab", "base_url": "http://h:1", "model": "m", "api_key_env": "LAB_KEY", "api_key_command": null, "context_tokens": null, "max_output_tokens": null, "headers": {}, "header_env": {}, "ca_file": null }]);
     assert_eq!(world.json(&["endpoint", "ls"]), expected);
     let refused = world.run(&["endpoint", "add", "lab", "--api-key-env", KEY]);
     refused.fails(1, "not its value", "For example");
@@ -71,9 +71,11 @@ fn a_test_tells_unreachable_bad_key_and_unknown_model_apart() {
     world.run(&["endpoint", "test", "astray"]).fails(1, "HTTP 404", "path in the base URL");
     assert!(world.run(&["endpoint", "test", "down", "--json"]).out.contains("\"unreachable\""));
     for name in ["local", "vault"] {
+        let report = world.json(&["endpoint", "test", name]);
+        let expected = json!([true, "ok", MODEL, [MODEL, "mock-large"], null, true]);
         assert_eq!(
-            world.json(&["endpoint", "test", name]),
-            json!({ "ok": true, "result": "ok", "model": MODEL, "models": [MODEL, "mock-large"] })
+            json!(["ok", "result", "model", "models", "context_tokens", "tool_calls"].map(|key| &report[key])),
+            expected
         );
     }
 }
@@ -136,10 +138,9 @@ fn an_endpoint_is_added_in_the_run_menu_and_takes_a_typed_key_for_one_launch() {
     screen.see("started");
     screen.see("on lab");
     screen.command("\r");
-    screen.see("2 ■ w2-myapp");
-    screen.see("started");
+    screen.see("needs a key");
     let ids = world.listed("id");
-    until_equal(|| world.read(&format!("env-{}", ids[1].as_str().unwrap())).contains("TELL_MODEL=mock-large"), true);
+    assert_eq!(ids.len(), 1);
     assert_eq!(files_with(&world.home, KEY), [world.home.join(format!("env-{}", ids[0].as_str().unwrap()))]);
     assert!(!screen.received().contains(KEY));
 }
@@ -154,7 +155,7 @@ fn one_enter_launches_on_a_servers_only_model() {
     });
     world.write("cm/state/choices.json", r#"{"mode":"tell","endpoint":"lab"}"#);
     let screen = world.open(80, 24);
-    screen.see("its only one");
+    screen.see("one that the server lists");
     screen.send("\r");
     screen.see("sole · on lab");
 }

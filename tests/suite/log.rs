@@ -33,7 +33,7 @@ fn what_a_message_quotes_is_not_logged() {
     world.agent(&["send", &id, "RUN touch walrus", "--wait"]).fails(2, "walrus", "answer it");
     world.agent(&["spawn", "--env", KEY]).fails(1, KEY, "Export it");
     world.configure("walrus = 1");
-    world.agent(&["ls"]).fails(1, "walrus", "Correct that line");
+    world.agent(&["spawn"]).fails(1, "walrus", "Correct that line");
     let log = world.read(LOG);
     assert!(log.lines().count() == 3 && log.contains("Blocked"), "{log}");
     assert!(!log.contains("walrus") && !log.contains(KEY), "{log}");

@@ -4,6 +4,8 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
+use crate::agent::secrets::Secrets;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub event: Event,
@@ -54,6 +56,22 @@ pub enum Event {
         is_usual: bool,
     },
     Title(String),
+}
+
+impl Entry {
+    pub fn without(mut self, secrets: &Secrets) -> Self {
+        match &mut self.event {
+            Event::Prompt(text)
+            | Event::Answer { text, .. }
+            | Event::Output { text, .. }
+            | Event::Asked { what: text, .. }
+            | Event::Ended(Ending::Failed(text))
+            | Event::Title(text) => secrets.hide(text),
+            Event::Call(call) => secrets.hide_in(&mut call.arguments),
+            _ => {}
+        }
+        self
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Entry, Event, Store, lines};
+use crate::agent::secrets;
 use crate::host::Stat;
 
 #[derive(Debug, Clone)]
@@ -27,7 +28,11 @@ pub struct Head {
 impl Transcript {
     /// None for a conversation that is damaged, or that is only a part of another.
     pub fn head(&self) -> Option<Head> {
-        self.store.format().head(self)
+        let mut head = self.store.format().head(self)?;
+        if let Some(title) = &mut head.title {
+            secrets::known().hide(title);
+        }
+        Some(head)
     }
 
     /// Its size is past the offset of every entry.
@@ -40,12 +45,12 @@ impl Transcript {
     }
 
     pub fn forwards(&self) -> impl Iterator<Item = Entry> {
-        once_each(self.store.format().rows(self, false).flat_map(|(offset, row)| self.store.entries(offset, &row)))
+        cleaned(self.store.format().rows(self, false).flat_map(|(offset, row)| self.store.entries(offset, &row)))
     }
 
     pub fn backwards(&self) -> impl Iterator<Item = Entry> {
         let rows = self.store.format().rows(self, true);
-        once_each(rows.flat_map(|(offset, row)| self.store.entries(offset, &row).into_iter().rev()))
+        cleaned(rows.flat_map(|(offset, row)| self.store.entries(offset, &row).into_iter().rev()))
     }
 
     /// What the newest row that has any of these JSON pointers holds at them.
@@ -88,10 +93,10 @@ impl Transcript {
     }
 }
 
-/// Leaves out what a CLI writes a second time.
-fn once_each(entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Entry> {
-    let mut seen = HashSet::new();
-    entries.filter(move |entry| match &entry.event {
+/// Leaves out what a CLI writes a second time, and blanks endpoints' secrets.
+fn cleaned(entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Entry> {
+    let (mut seen, secrets) = (HashSet::new(), secrets::known());
+    entries.map(move |entry| entry.without(&secrets)).filter(move |entry| match &entry.event {
         Event::Answer { id: Some(id), .. } | Event::Call(super::Call { id, .. }) | Event::Output { call: id, .. } => {
             id.is_empty() || seen.insert((std::mem::discriminant(&entry.event), id.clone()))
         }

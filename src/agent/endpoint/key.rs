@@ -1,15 +1,58 @@
-//! Gets an endpoint's key at the moment it is needed.
+//! Gets an endpoint's key and headers at the moment they are needed.
 
 use std::process::Command;
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::Error;
 use crate::agent::process::output_within;
 use crate::config::Endpoint;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(20);
+
+/// What every request to an endpoint carries.
+#[derive(Debug, Clone, Default)]
+pub struct Credentials {
+    pub key: Option<SecretString>,
+    pub headers: Vec<Header>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Header {
+    pub name: String,
+    pub value: SecretString,
+    /// The variable that its value came from, if it is a secret.
+    pub source: Option<String>,
+}
+
+impl Credentials {
+    /// From our own environment. A `typed` key takes the place of the usual one.
+    pub fn fetch(endpoint: &Endpoint, typed: Option<SecretString>) -> Result<Self, Error> {
+        let key = if typed.is_some() { typed } else { fetch_key(endpoint)? };
+        Ok(Self { key, headers: fetch_headers(endpoint, |variable| std::env::var(variable).ok())? })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let headers = self.headers.iter().filter(|header| header.source.is_some()).map(|header| &header.value);
+        self.key.iter().chain(headers).map(|secret| secret.expose_secret())
+    }
+}
+
+/// `lookup` gives the value of a variable.
+pub fn fetch_headers(endpoint: &Endpoint, lookup: impl Fn(&str) -> Option<String>) -> Result<Vec<Header>, Error> {
+    let mut headers = Vec::new();
+    for (name, value) in &endpoint.headers {
+        headers.push(Header { name: name.to_string(), value: value.as_str().into(), source: None });
+    }
+    for (name, variable) in &endpoint.header_env {
+        let Ok(Some(value)) = typed_key(&lookup(variable.as_str()).unwrap_or_default()) else {
+            return Err(Error::HeaderUnset { header: name.to_string(), variable: variable.to_string() });
+        };
+        headers.push(Header { name: name.to_string(), value, source: Some(variable.to_string()) });
+    }
+    Ok(headers)
+}
 
 /// None for an endpoint that needs no key.
 pub fn fetch_key(endpoint: &Endpoint) -> Result<Option<SecretString>, Error> {

@@ -1,43 +1,29 @@
-//! Custom model endpoints: fetching a key, and asking the server what it offers.
+//! Custom model endpoints: their secrets, the way to them, what they offer, and how a CLI is pointed at one.
 
+mod check;
+mod connection;
+mod curl;
+mod discover;
+mod error;
+mod http;
 mod key;
-mod probe;
+mod limits;
+mod models;
+mod proxy;
+mod requests;
+mod settings;
+mod trust;
+mod wiring;
 
-pub use key::{fetch_key, typed_key};
-pub use probe::{Checked, check, client, models, require};
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum Error {
-    #[error("the endpoint's key should be in ${0}, which is not set")]
-    KeyUnset(String),
-    #[error("the endpoint's key command {0}")]
-    KeyCommand(String),
-    #[error("the key holds characters that cannot be sent in an HTTP header")]
-    KeyMalformed,
-    #[error("{url} is unreachable: {cause}")]
-    Unreachable { url: String, cause: String },
-    #[error("{url} {} (HTTP {status})", if *.sent { "rejected the key" } else { "needs a key" })]
-    BadKey { url: String, status: u16, sent: bool },
-    #[error("unknown model {model:?} at {url}")]
-    UnknownModel { url: String, model: String, known: Vec<String> },
-    #[error("{url} did not answer as an OpenAI-compatible server does: {what}")]
-    Unexpected { url: String, what: String },
-    #[error("{0} is not ready (HTTP 503)")]
-    NotReady(String),
-    #[error("{label} needs the {} API, which this endpoint does not speak: {url} answers HTTP {status}", .api.name())]
-    WrongApi { label: String, api: crate::config::Api, url: String, status: u16 },
-}
-
-impl Error {
-    /// A stable word for scripts.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::KeyUnset(_) | Self::KeyCommand(_) | Self::KeyMalformed => "no_key",
-            Self::Unreachable { .. } => "unreachable",
-            Self::NotReady(_) => "not_ready",
-            Self::BadKey { .. } => "bad_key",
-            Self::UnknownModel { .. } => "unknown_model",
-            Self::Unexpected { .. } | Self::WrongApi { .. } => "unexpected",
-        }
-    }
-}
+pub use check::{Checked, Fit, check, check_launch};
+pub use connection::Connection;
+pub use discover::{Discovered, discover};
+pub use error::{CertificateProblem, Error};
+pub use http::client;
+pub use key::{Credentials, fetch_headers, fetch_key, typed_key};
+pub use limits::Limits;
+pub use models::{Model, list_models};
+pub use proxy::Route;
+pub use settings::{check_command, read_settings};
+pub use trust::extra_certificates;
+pub use wiring::{Target, Wired, check_abilities, fill};

@@ -11,7 +11,8 @@ impl Watched<'_> {
         if let Some(transcript) = &self.transcript {
             return Ok(if full { transcript.conversation(usize::MAX) } else { transcript.last_answer() });
         }
-        let text = self.server.run(&Script::new().text(self.session.id()))?.screen();
+        let mut text = self.server.run(&Script::new().text(self.session.id()))?.screen();
+        crate::agent::secrets::known().hide(&mut text);
         if full {
             return Ok(text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n"));
         }

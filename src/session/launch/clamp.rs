@@ -36,11 +36,13 @@ impl Instance {
 
     /// Whether we run in a session that has no bypass to give. A shell is the user's, unless such a session started it.
     pub(crate) fn is_caller_held(&self) -> bool {
-        let is_free = |caller: Session| {
-            let is_shell = self.registry.get(&caller.record.mode).is_ok_and(is_shell);
-            !caller.record.is_held && (is_shell || caller.record.unattended)
-        };
+        let is_free =
+            |caller: Session| !caller.record.is_held && (self.is_shell_tab(&caller) || caller.record.unattended);
         self.caller().is_some() && !self.calling_session().is_some_and(is_free)
+    }
+
+    pub(super) fn is_shell_tab(&self, session: &Session) -> bool {
+        self.registry.get(&session.record.mode).is_ok_and(is_shell)
     }
 
     /// Refuses a prompt that is the CLI's own command for switching its approvals off.
@@ -206,7 +208,8 @@ mod tests {
     fn planned(limit: &Limit, config: &str, mode: &str, request: Request, inherited: &[&str]) -> Result<Plan, Error> {
         let registry = Registry::from_text(config).unwrap();
         let endpoint = toml::from_str("base_url = 'http://h'\nmodel = 'm'").unwrap();
-        let facts = Facts::assumed(request.endpoint.as_ref().map(|_| &endpoint), true);
+        let target = crate::agent::endpoint::Target::assumed(&endpoint, "m");
+        let facts = Facts::assumed(request.endpoint.as_ref().map(|_| &target), true);
         let inherited = inherited.iter().map(|name| (name.to_string(), "1".into())).collect();
         let asked = Request { allow_all: true, ..request };
         let launch = clamp(Some(limit), registry.get(mode).unwrap(), asked, inherited)?;
@@ -219,7 +222,7 @@ mod tests {
         for (limit, cli) in LIMITS.iter().flat_map(|limit| Registry::built_in().iter().map(move |cli| (limit, cli))) {
             match planned(limit, "", &cli.mode, Request::default(), &[]) {
                 Ok(plan) => {
-                    assert_eq!(plan.argv, [&cli.command[..], &cli.args.ask].concat());
+                    assert_eq!(plan.argv, [&cli.command[..], &cli.args.always, &cli.args.ask].concat());
                     assert!(cli.env.ask.iter().all(|(name, value)| plan.env[name] == **value));
                     assert!(!plan.unattended);
                 }

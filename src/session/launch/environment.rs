@@ -44,13 +44,19 @@ pub(crate) fn is_for_panes(name: &str) -> bool {
 impl Instance {
     /// Our environment without any endpoint's key, and without what belongs to our own terminal or session.
     pub fn inheritable(&self) -> Environment {
-        let own = std::env::var(OWN_VARIABLES).unwrap_or_default();
-        let keys = self.config.endpoints.values().filter_map(|endpoint| endpoint.get_ref().api_key_env.as_ref());
+        self.inheritable_of(
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect(),
+        )
+    }
+
+    pub(super) fn inheritable_of(&self, mut env: Environment) -> Environment {
+        let own = env.get(OWN_VARIABLES).map(|names| names.to_string_lossy().into_owned()).unwrap_or_default();
+        let keys = self.config.endpoints.values().flat_map(|endpoint| endpoint.get_ref().secret_variables());
         let keys =
             keys.map(|name| name.as_str()).chain(self.config.skills.values().filter_map(|set| set.key_variable()));
         let dropped: Vec<&str> = keys.chain(own.split(',')).collect();
-        let named = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
-        named.filter(|(name, _)| !dropped.contains(&name.as_str()) && is_for_panes(name)).collect()
+        env.retain(|name, _| !dropped.contains(&name.as_str()) && is_for_panes(name));
+        env
     }
 
     /// Adds what lets a pane find this instance and the `codeman` command.

@@ -11,6 +11,7 @@ pub(super) mod prepare;
 pub(super) mod request;
 pub(super) mod site;
 mod skills;
+mod worker;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -46,7 +47,11 @@ impl Instance {
             }
             return self.launch_in_worktree(&branch, request, installed);
         }
-        let Prepared { name, tab, record, prompt_args, env, .. } = self.prepare(request, installed)?;
+        let Prepared { name, tab, record, prompt_args, mut env, handover, .. } = self.prepare(request, installed)?;
+        // On another host there is no `codeman` to start workers with.
+        if record.location.is_here() {
+            env.insert(worker::HANDOVER.into(), serde_json::json!(handover).to_string().into());
+        }
         self.await_database(&record);
         self.start(name, tab, record, &prompt_args, env)
     }

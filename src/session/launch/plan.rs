@@ -1,12 +1,16 @@
 //! The one function that turns a request into a command line and an environment. It touches nothing.
 
+use std::collections::BTreeMap;
+
 use secrecy::ExposeSecret;
 
 use super::checks::{check_first_prompt, check_name, check_served_model, check_travel, check_variable, check_word};
 use super::clamp::Clamped;
 use super::environment::OWN_VARIABLES;
+use super::worker::Handover;
 use crate::agent::Environment;
-use crate::config::{Agent, Approvals, Endpoint, EnvPattern};
+use crate::agent::endpoint::{self, Target, fill};
+use crate::config::{Agent, Approvals, EnvPattern};
 use crate::session::{Error, Resume};
 
 /// What had to be looked up before planning.
@@ -14,11 +18,9 @@ use crate::session::{Error, Resume};
 pub struct Facts<'a> {
     /// Where the program is, once it has been found.
     pub program: Option<&'a str>,
-    pub endpoint: Option<&'a Endpoint>,
+    pub endpoint: Option<&'a Target>,
     /// An unused id, for a CLI that lets us name a new conversation.
     pub fresh_id: &'a str,
-    /// Where our extension for Pi is.
-    pub extension: &'a str,
     /// Where the session's copy of its skills is.
     pub skills_folder: &'a str,
     /// It runs on this machine, and not on an SSH host or in a container.
@@ -27,8 +29,8 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     /// Enough to check a request, or to show what it would run.
-    pub fn assumed(endpoint: Option<&'a Endpoint>, is_here: bool) -> Self {
-        Self { program: None, endpoint, fresh_id: "ID", extension: "endpoint.ts", skills_folder: "SKILLS", is_here }
+    pub fn assumed(endpoint: Option<&'a Target>, is_here: bool) -> Self {
+        Self { program: None, endpoint, fresh_id: "ID", skills_folder: "SKILLS", is_here }
     }
 }
 
@@ -41,13 +43,15 @@ pub struct Plan {
     pub env: Environment,
     /// What the endpoint added to the environment, the key left out.
     pub endpoint_env: Vec<(String, String)>,
+    /// What its workers need of the environment that it was not given. It may hold secrets.
+    pub(super) handover: Handover,
     pub model: Option<String>,
     pub unattended: bool,
 }
 
 pub fn plan(launch: &Clamped, facts: Facts) -> Result<Plan, Error> {
     let Clamped { agent, request, inherited, limit, .. } = launch;
-    let Facts { program, endpoint, fresh_id, extension, skills_folder, is_here } = facts;
+    let Facts { program, endpoint, fresh_id, skills_folder, is_here } = facts;
     if !is_here {
         check_travel(request, agent)?;
     }
@@ -61,7 +65,8 @@ pub fn plan(launch: &Clamped, facts: Facts) -> Result<Plan, Error> {
         conversation: None,
         env: inherited.clone(),
         endpoint_env: Vec::new(),
-        model: request.model.clone().or_else(|| endpoint?.model.clone()),
+        handover: Handover { version: 1, ..Handover::default() },
+        model: endpoint.map(|target| target.model.clone()).or(request.model.clone()),
         unattended: request.allow_all || agent.approvals == Approvals::None,
     };
     if let (Some(name), Some(path)) = (plan.argv.first_mut(), program) {
@@ -88,7 +93,11 @@ pub fn plan(launch: &Clamped, facts: Facts) -> Result<Plan, Error> {
             plan.conversation = plan.prompt_args.first().map(|_| fresh_id.into());
         }
     }
-    plan.argv.extend(agent.args.ask.iter().filter(|_| limit.is_some()).cloned());
+    plan.argv.extend(agent.args.always.iter().cloned());
+    if limit.is_some() {
+        plan.argv.extend(agent.args.ask.iter().cloned());
+    }
+    let mut configured = if is_here { agent.env.set.clone() } else { BTreeMap::new() };
     let mut own: Vec<(String, String)> = Vec::new();
     if request.allow_all && agent.approvals != Approvals::None {
         own.extend(agent.env.unattended.clone());
@@ -97,8 +106,8 @@ pub fn plan(launch: &Clamped, facts: Facts) -> Result<Plan, Error> {
         }
     }
 
-    if let Some(endpoint) = endpoint {
-        add_endpoint(launch, endpoint, extension, &mut plan, &mut own)?;
+    if let Some(target) = endpoint {
+        add_endpoint(launch, target, &mut plan, &mut configured, &mut own)?;
     } else if let Some(model) = &request.model {
         check_word("a model's name", model)?;
         plan.argv.extend(option(&agent.args.model, "choose a model", &[("model", model)])?);
@@ -123,6 +132,10 @@ pub fn plan(launch: &Clamped, facts: Facts) -> Result<Plan, Error> {
     let from_endpoint = own.len();
     for (name, value) in &request.env {
         check_variable(agent, name)?;
+        // The route was chosen with these variables in view, and has been written over them.
+        if endpoint.is_some_and(|target| target.route_variables.iter().any(|(routed, _)| routed == name)) {
+            continue;
+        }
         if own[..from_endpoint].iter().any(|(taken, _)| taken == name) {
             return Err(Error::VariableTaken(name.clone()));
         }
@@ -131,10 +144,14 @@ pub fn plan(launch: &Clamped, facts: Facts) -> Result<Plan, Error> {
     if request.skills.is_some() {
         add_skills(agent, skills_folder, &mut plan, &mut own)?;
     }
-    let configured = agent.env.set.iter().filter(|_| is_here).map(|(name, value)| (name.clone(), value.clone()));
     let names: Vec<&str> = agent.env.set.keys().chain(own.iter().map(|(name, _)| name)).map(String::as_str).collect();
     plan.env.insert(OWN_VARIABLES.into(), names.join(",").into());
-    plan.env.extend(configured.chain(own).map(|(name, value)| (name, value.into())));
+    plan.env.extend(configured.into_iter().chain(own).map(|(name, value)| (name, value.into())));
+    for (name, value) in inherited {
+        if plan.env.get(name) != Some(value) && !EnvPattern::any_matches(&agent.env.bypass, name) {
+            plan.handover.replaced.insert(name.clone(), value.to_string_lossy().into());
+        }
+    }
     // However the approvals came to be off, the tab has to say so.
     plan.unattended |= agent.has_bypass_in_command()
         || plan.env.iter().any(|(name, value)| {
@@ -148,37 +165,37 @@ fn unsupported(agent: &Agent, what: &'static str) -> Error {
     Error::Unsupported { label: agent.label.clone(), what }
 }
 
+/// `configured` holds the variables that the config sets for this CLI.
 fn add_endpoint(
     Clamped { agent, request, .. }: &Clamped,
-    endpoint: &Endpoint,
-    extension: &str,
+    target: &Target,
     plan: &mut Plan,
+    configured: &mut BTreeMap<String, String>,
     own: &mut Vec<(String, String)>,
 ) -> Result<(), Error> {
     let wiring = agent.endpoint.as_ref().ok_or_else(|| unsupported(agent, "use a custom endpoint"))?;
-    let no_model = || Error::NoModel { endpoint: request.endpoint.clone().unwrap_or_default(), known: Vec::new() };
-    let model = plan.model.as_deref().ok_or_else(no_model)?;
-    check_served_model(model)?;
-    let url = endpoint.base_url.api();
-    let origin = endpoint.base_url.origin();
-    let [url_json, origin_json, model_json] = [&url, origin, model].map(|text| serde_json::json!(text).to_string());
-    let values = [
-        ("url", url.as_str()),
-        ("origin", origin),
-        ("model", model),
-        ("url_json", &url_json),
-        ("origin_json", &origin_json),
-        ("model_json", &model_json),
-        ("extension", extension),
-    ];
-    let resuming = wiring.resume_args.iter().filter(|_| request.resume.is_some());
-    plan.argv.extend(wiring.args.iter().chain(resuming).map(|word| fill(word, &values)));
-    plan.endpoint_env = wiring.env.iter().map(|(name, value)| (name.clone(), fill(value, &values))).collect();
-    plan.env.retain(|name, _| *name != wiring.key_env && !EnvPattern::any_matches(&wiring.drop_env, name));
+    check_served_model(&target.model)?;
+    endpoint::check_abilities(&agent.label, wiring, &target.endpoint)?;
+    endpoint::check_command(agent, wiring)?;
+    let is_tuning = |name: &str| EnvPattern::any_matches(&wiring.tuning_env, name);
+    let is_redirecting = |name: &str| name == wiring.key_env || EnvPattern::any_matches(&wiring.drop_env, name);
+    plan.env.retain(|name, _| !is_redirecting(name));
+    configured.retain(|name, _| is_tuning(name) || !is_redirecting(name));
+
+    let wired = target.wire(wiring, request.resume.is_some());
+    plan.argv.extend(wired.args);
+    let is_chosen = |name: &str| configured.contains_key(name) || request.env.iter().any(|(given, _)| given == name);
+    plan.endpoint_env = wired.env.into_iter().filter(|(name, _)| !(is_tuning(name) && is_chosen(name))).collect();
     own.extend(plan.endpoint_env.clone());
-    match request.key.as_ref().map(|key| key.expose_secret()).or(wiring.no_key.as_deref()) {
+    match target.credentials.key.as_ref().map(|key| key.expose_secret()).or(wiring.no_key.as_deref()) {
         Some(_) if wiring.key_env.is_empty() => return Err(unsupported(agent, "take a key for an endpoint")),
         key => own.extend(key.map(|key| (wiring.key_env.clone(), key.into()))),
+    }
+    own.extend(target.route_variables.clone());
+    for header in &target.credentials.headers {
+        if let Some(variable) = &header.source {
+            plan.handover.secrets.insert(variable.clone(), header.value.expose_secret().into());
+        }
     }
     Ok(())
 }
@@ -209,19 +226,6 @@ fn add_skills(agent: &Agent, folder: &str, plan: &mut Plan, own: &mut Vec<(Strin
     Ok(())
 }
 
-/// Replaces each `{name}` in one pass, so that a value is never read as a template.
-fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let mut pieces = template.split('{');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match values.iter().find_map(|(name, value)| Some((value, piece.strip_prefix(name)?.strip_prefix('}')?))) {
-            Some((value, rest)) => text.extend([value, rest]),
-            None => text.extend(["{", piece]),
-        }
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -231,9 +235,11 @@ mod tests {
     fn copilot(request: &Request, inherited: &[(&str, &str)]) -> Result<Plan, Error> {
         let registry = Registry::from_text("").unwrap();
         let endpoint = toml::from_str("base_url = 'http://h:1/'\nmodel = 'saved'").unwrap();
+        let mut target = Target::assumed(&endpoint, "saved");
+        target.credentials.key = request.key.clone();
         let inherited = inherited.iter().map(|(name, value)| (name.to_string(), value.into())).collect();
         let facts =
-            Facts { skills_folder: "/given", ..Facts::assumed(request.endpoint.as_ref().map(|_| &endpoint), true) };
+            Facts { skills_folder: "/given", ..Facts::assumed(request.endpoint.as_ref().map(|_| &target), true) };
         plan(&clamp(None, registry.get("copilot").unwrap(), request.clone(), inherited)?, facts)
     }
 
@@ -300,7 +306,13 @@ mod tests {
         let request = Request { endpoint: text("e"), ..Request::default() };
         let mut plan = copilot(&request, &inherited).unwrap();
         plan.env.remove(OWN_VARIABLES);
-        let expected = [("COPILOT_MODEL", "saved"), ("COPILOT_PROVIDER_BASE_URL", "http://h:1/v1"), ("EDITOR", "vi")];
+        let expected = [
+            ("COPILOT_MODEL", "saved"),
+            ("COPILOT_PROVIDER_BASE_URL", "http://h:1/v1"),
+            ("COPILOT_PROVIDERS_CONFIG", "FOLDER/providers.json"),
+            ("EDITOR", "vi"),
+        ];
+        assert!(plan.handover.replaced.len() == 3 && plan.handover.replaced.values().all(|value| value == "other"));
         assert_eq!(plan.env, expected.map(|(name, value)| (name.into(), value.into())).into());
         assert_eq!((plan.argv, plan.unattended), (vec!["copilot".to_owned()], false));
         let plan = copilot(&Request { key: Some("k".into()), ..request }, &inherited).unwrap();

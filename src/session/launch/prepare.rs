@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use secrecy::ExposeSecret;
-
 use super::clamp::{Clamped, Limit, check_resumed, clamp};
+use super::worker::Handover;
 use crate::agent::conversations::Store;
-use crate::agent::{self, Environment, Installed, endpoint};
+use crate::agent::endpoint::Target;
+use crate::agent::{self, Environment, Installed};
 use crate::host::Host;
 use crate::session::{Error, Facts, Instance, Record, Request, Resume, Site, Tab, plan};
 
@@ -17,6 +17,7 @@ pub struct Prepared {
     pub record: Record,
     pub(super) prompt_args: Vec<String>,
     pub env: Environment,
+    pub(super) handover: Handover,
     pub store: Option<Store>,
     pub installed: Installed,
     /// Why it may have no bypass, if it may not.
@@ -45,17 +46,18 @@ impl Instance {
         chosen?;
 
         let saved = launch.request.endpoint.as_deref().map(|name| self.config.endpoint(name)).transpose()?;
-        if let Some((name, saved)) = saved.filter(|_| launch.agent.endpoint.is_some()) {
-            self.fill_from_endpoint(&mut launch.request, name.as_str(), saved)?;
+        // A mistake in the request is reported before any server is asked, and before the slow search for the program.
+        let assumed =
+            saved.map(|(_, saved)| Target::assumed(saved, launch.request.model.as_deref().unwrap_or("MODEL")));
+        plan(&launch, Facts::assumed(assumed.as_ref(), is_here))?;
+        let mut target = None;
+        if let (Some((name, saved)), Some(wiring)) = (saved, &launch.agent.endpoint) {
+            let resolved = self.resolve_endpoint(&launch, wiring, (name.as_str(), saved), &host, &folder)?;
+            let notices = launch.notice.take().into_iter().chain(resolved.window_notice(&launch.agent.label, wiring));
+            launch.notice = notices.reduce(|first, second| format!("{first} {second}"));
+            target = Some(resolved);
         }
         let (endpoint_name, endpoint) = saved.unzip();
-        // A mistake in the request is reported before the slow search for the program.
-        let checked = plan(&launch, Facts::assumed(endpoint, is_here))?;
-        // Another host's loopback cannot be asked from here.
-        let in_reach = endpoint.map(|endpoint| &endpoint.base_url).filter(|url| is_here || !url.is_loopback());
-        if let (Some(url), Some(wiring), Some(model)) = (in_reach, &launch.agent.endpoint, &checked.model) {
-            endpoint::require(&launch.agent.label, wiring.api, url, launch.request.key.as_ref(), model)?;
-        }
         let installed = installed
             .filter(|known| is_here && known.path.exists())
             .map_or_else(|| agent::locate_again(&launch.agent, &host, &launch.inherited, &self.paths), Ok)?;
@@ -63,19 +65,14 @@ impl Instance {
 
         let skills = self.give_skills(&launch.agent, &launch.request)?;
         let skills_folder = skills.as_ref().map(|given| given.folder(&self.paths)).unwrap_or_default();
-        let extension = self.extension_on(&host, &launch.inherited);
         let facts = Facts {
             program: Some(&installed.path.to_string_lossy()),
-            endpoint,
+            endpoint: target.as_ref(),
             fresh_id: &uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string(),
-            extension: &extension,
             skills_folder: &skills_folder.to_string_lossy(),
             is_here,
         };
         let first = plan(&launch, facts)?;
-        if first.argv.contains(&extension) {
-            self.write_extension(&host, &extension)?;
-        }
         let is_fork = matches!(launch.request.resume, Some(Resume::Fork(_)));
         (launch.request.resume, launch.request.prompt) = (Some(Resume::Id(Record::ANY_CONVERSATION.into())), None);
         let resume_argv = plan(&launch, facts).map(|again| again.argv).unwrap_or_default();
@@ -90,6 +87,7 @@ impl Instance {
             folder,
             endpoint: endpoint_name.map(ToString::to_string),
             endpoint_url: endpoint.map(|endpoint| endpoint.base_url.api()),
+            limits: target.map(|target| target.limits).unwrap_or_default(),
             variables: request.env.into_iter().map(|(name, _)| name).collect(),
             allow_all: request.allow_all,
             is_clamped: limit.is_some(),
@@ -106,7 +104,7 @@ impl Instance {
             ..Record::default()
         };
         let (name, tab, prompt_args, env) = (request.name, request.tab, first.prompt_args, first.env);
-        Ok(Prepared { name, tab, record, prompt_args, env, store, installed, limit })
+        Ok(Prepared { name, tab, record, prompt_args, env, handover: first.handover, store, installed, limit })
     }
 
     /// Settles which conversation is resumed, if any, and with which provider.
@@ -133,7 +131,7 @@ impl Instance {
 
 fn store_of(Clamped { agent, request, inherited, .. }: &Clamped, host: &Host, folder: &Path) -> Option<Store> {
     let mut env = agent::with_settings(agent, host, inherited);
-    env.extend(request.env.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())));
+    env.extend(request.variables());
     let mut store = Store::of(agent, host, &env)?;
     store.root = folder.join(store.root);
     Some(store.read_by(|| agent::program_of(agent, host, &env)))

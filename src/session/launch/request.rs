@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
+use crate::agent::endpoint::Limits;
 use crate::case::worktree::Branch;
 
 #[derive(Debug, Clone, Default)]
@@ -32,9 +33,15 @@ pub struct Request {
     pub env: Vec<(String, SecretString)>,
     /// The tab that this brings back.
     pub tab: Option<Tab>,
+    /// What that tab's endpoint last said, in case it cannot be asked now.
+    pub last_limits: Limits,
 }
 
 impl Request {
+    pub(super) fn variables(&self) -> impl Iterator<Item = (String, std::ffi::OsString)> {
+        self.env.iter().map(|(name, value)| (name.clone(), value.expose_secret().into()))
+    }
+
     pub fn has_provider(&self) -> bool {
         self.endpoint.is_some() || self.own_sign_in
     }

@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::worker::parse_variable;
 use crate::agent::Environment;
 use crate::config::{Case, expand_home};
 use crate::host::{Ask, Container, Host, Location, quote};
@@ -56,18 +57,14 @@ impl Instance {
     pub(crate) fn environment_on(&self, host: &Host) -> Result<Environment, Error> {
         // A container has no login. A profile may print, or may fail.
         let script = match host.location() {
-            Location::Here => return Ok(self.inheritable()),
+            Location::Here => return Ok(self.launch_environment()),
             Location::Ssh(_) => {
                 "\"${SHELL:-/bin/sh}\" -l -c 'exec /bin/sh -c \"printf \\\\\\\\0; env -0\"' || { printf '\\0'; env -0; }"
             }
             Location::Container { .. } => "[ -x /bin/bash ] && export SHELL=${SHELL:-/bin/bash}; printf '\\0'; env -0",
         };
         let (_, output) = host.shell(script).transpose()?.unwrap_or_default();
-        let variable = |entry: &[u8]| {
-            let (name, value) = entry.split_at(entry.iter().position(|byte| *byte == b'=')?);
-            Some((str::from_utf8(name).ok()?.to_owned(), std::ffi::OsStr::from_bytes(&value[1..]).into()))
-        };
-        let mut env: Environment = output.split(|byte| *byte == 0).skip(1).filter_map(variable).collect();
+        let mut env: Environment = output.split(|byte| *byte == 0).skip(1).filter_map(parse_variable).collect();
         env.retain(|name, _| super::environment::is_for_panes(name));
         env.entry("LANG".into()).or_insert("C.UTF-8".into());
         Ok(env)

@@ -49,6 +49,7 @@ impl Instance {
             case,
             folder: record.folder.clone(),
             model: record.model.clone(),
+            last_limits: record.limits,
             allow_all: record.allow_all,
             skills: record.skills.as_ref().map(|given| given.set.clone()),
             resume: resume.map(|id| Resume::Id(id.into())),

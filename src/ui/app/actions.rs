@@ -162,17 +162,19 @@ impl App {
             Intent::Rename { id, name } => self.rename(&id, name),
             Intent::Prepare { mode, endpoint } => {
                 self.close_dialogs();
+                let endpoint = endpoint.or_else(|| self.model.catalog.choices.provider(&mode)?.endpoint);
                 self.open_run_menu(Some((mode, endpoint)));
             }
             Intent::Launch(request) => self.launch(*request, true),
             Intent::AskToInstall { mode } => self.ask_to_install(mode),
             Intent::Install { mode } => self.install(mode),
-            Intent::ListModels { endpoint, key } => self.list_models(endpoint, key),
+            Intent::ListModels { endpoint, key } => self.list_models(*endpoint, key),
             Intent::EditEndpoint(name) => {
                 self.open(EndpointForm::new(self.model.instance.config.endpoint(name.as_str()).ok()))
             }
-            Intent::TestEndpoint(endpoint) => self.test_endpoint(endpoint),
-            Intent::SaveEndpoint { name, endpoint, replacing } => self.save_endpoint(name, endpoint, replacing),
+            Intent::TestEndpoint(endpoint) => self.test_endpoint(*endpoint),
+            Intent::FindServers => self.find_servers(),
+            Intent::SaveEndpoint { name, endpoint, replacing } => self.save_endpoint(name, *endpoint, replacing),
             Intent::AskToRemoveEndpoint(name) => {
                 let text = format!("{name} will be taken out of the config. Agents that run on it are not affected.");
                 self.open(Choice::new(

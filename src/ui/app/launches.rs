@@ -6,7 +6,8 @@ use secrecy::SecretString;
 
 use super::App;
 use super::timers::Timer;
-use crate::agent::{endpoint, forget_version, locate_again};
+use crate::agent::endpoint::{self, Connection, Credentials};
+use crate::agent::{forget_version, locate_again};
 use crate::config::{self, Endpoint, Name};
 use crate::failure::Failure;
 use crate::host::Host;
@@ -15,6 +16,10 @@ use crate::ui::catalog::Catalog;
 use crate::ui::dialogs::{Agents, Choice, Event, RunMenu};
 use crate::ui::intent::Intent;
 use crate::ui::keymap::Keymap;
+
+fn connect(saved: &Endpoint, typed_key: Option<SecretString>) -> Result<Connection, endpoint::Error> {
+    Connection::open(saved, Credentials::fetch(saved, typed_key)?)
+}
 
 impl App {
     pub(super) fn open_run_menu(&mut self, preset: Option<(String, Option<String>)>) {
@@ -139,8 +144,7 @@ impl App {
     pub(super) fn list_models(&mut self, saved: Endpoint, typed: Option<SecretString>) {
         self.spawn(
             |_| {
-                let key = if typed.is_some() { Ok(typed) } else { endpoint::fetch_key(&saved) };
-                let models = key.and_then(|key| endpoint::models(&saved.base_url, key.as_ref()));
+                let models = connect(&saved, typed).and_then(|connection| endpoint::list_models(&connection));
                 Event::Models(saved.base_url, models.map_err(Failure::from))
             },
             |app, event| app.send_to_all_dialogs(&event),
@@ -149,12 +153,13 @@ impl App {
 
     pub(super) fn test_endpoint(&mut self, saved: Endpoint) {
         self.spawn(
-            move |_| {
-                endpoint::fetch_key(&saved)
-                    .and_then(|key| endpoint::check(&saved.base_url, key.as_ref(), saved.model.as_deref()))
-            },
+            move |instance| endpoint::check(&connect(&saved, None)?, &saved, instance.registry.all()),
             |app, checked| app.send_to_all_dialogs(&Event::Tested(checked.map_err(Failure::from))),
         );
+    }
+
+    pub(super) fn find_servers(&mut self) {
+        self.spawn(|_| endpoint::discover(), |app, found| app.send_to_all_dialogs(&Event::ServersFound(found)));
     }
 
     pub(super) fn save_endpoint(&mut self, name: Name, endpoint: Endpoint, replacing: Option<Name>) {

@@ -39,7 +39,7 @@ pub use timeline::TimelineView;
 use super::canvas::{Canvas, Hint, Scene};
 use super::catalog::Catalog;
 use super::intent::Intent;
-use crate::agent::endpoint::Checked;
+use crate::agent::endpoint::{Checked, Discovered, Model};
 use crate::config::{BaseUrl, Name};
 use crate::failure::Failure;
 use crate::mcp;
@@ -66,7 +66,8 @@ pub enum Event {
     /// This and the rest go to every open dialog. A tab has appeared where there were none.
     FirstTab,
     Launched(Result<(), Failure>),
-    Models(BaseUrl, Result<Vec<String>, Failure>),
+    Models(BaseUrl, Result<Vec<Model>, Failure>),
+    ServersFound(Vec<Discovered>),
     Runs(Vec<crate::run::Summary>),
     Skills(Vec<SetRow>),
     /// How many logs have been read and of how many, or None once all are.

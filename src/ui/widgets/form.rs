@@ -1,5 +1,7 @@
 //! Labelled fields above each other, which fold up and scroll to fit any screen.
 
+use std::collections::HashMap;
+
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -28,6 +30,8 @@ pub struct Field {
     pub options: Vec<Line<'static>>,
     pub chosen: usize,
     pub suggestions: Vec<String>,
+    /// What is shown after a suggestion, or after the text if that is the same.
+    pub notes: HashMap<String, String>,
     /// Tab fills in what all the suggestions share, as in a shell.
     pub completes: bool,
     /// For a toggle, whose one option says what it does.
@@ -43,6 +47,7 @@ impl Field {
             options: Vec::new(),
             chosen,
             suggestions: Vec::new(),
+            notes: HashMap::new(),
             completes: false,
             is_on: None,
         }
@@ -110,6 +115,13 @@ impl Form {
         let count = self.fields.len() as isize;
         let mut order = (1..=count).map(|steps| (self.focus as isize + steps * step).rem_euclid(count) as usize);
         self.focus_on(order.find(|&index| self.fields[index].is_shown).unwrap_or(self.focus));
+    }
+
+    /// So that Enter takes the first of the focused field's suggestions.
+    pub fn highlight_first(&mut self) {
+        if !self.fields[self.focus].suggestions.is_empty() {
+            self.highlighted = Some(0);
+        }
     }
 
     /// Whether Enter and Esc are for the list of suggestions just now.
@@ -246,7 +258,9 @@ impl Form {
             match &field.input {
                 Some(input) => {
                     canvas.buffer.set_style(rows, if has_focus { theme.current() } else { Style::new() });
-                    input.draw(canvas, rows, has_focus, theme);
+                    let text = input.value().unwrap_or(input.placeholder.clone());
+                    let rest = draw_note(canvas, rows, field.notes.get(&text), theme);
+                    input.draw(canvas, rest, has_focus, theme);
                 }
                 None => self.draw_options(canvas, rows, index, theme),
             }
@@ -296,9 +310,10 @@ impl Form {
         let start = page_start(self.highlighted.unwrap_or(0), suggestions.len(), room);
         for (item, text) in suggestions.iter().enumerate().skip(start).take(room) {
             let row = row_of(area, item - start);
+            let rest = draw_note(canvas, row, self.fields[self.focus].notes.get(text), theme);
             canvas.line(
-                row,
-                vec![Span::styled("› ", theme.accent()), Span::raw(fit_end(text, row.width.saturating_sub(2)))],
+                rest,
+                vec![Span::styled("› ", theme.accent()), Span::raw(fit_end(text, rest.width.saturating_sub(2)))],
             );
             canvas.on_click(row, Target::Item(self.focus, item));
             if self.highlighted == Some(item) {
@@ -306,6 +321,13 @@ impl Form {
             }
         }
     }
+}
+
+/// Draws a note at the right end of a row, and returns what is left of the row.
+fn draw_note(canvas: &mut Canvas, row: Rect, note: Option<&String>, theme: &Theme) -> Rect {
+    let Some(note) = note else { return row };
+    let taken = canvas.line_at_right(row, Span::styled(format!(" {note} "), theme.quiet()));
+    Rect { width: row.width.saturating_sub(taken.width), ..row }
 }
 
 fn shared_start(texts: &[String]) -> &str {

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use super::{Mock, World, until};
 
 /// What codeman runs on another host, beside tmux and the agent.
-const UTILITIES: [&str; 11] =
-    ["date", "dirname", "getconf", "grep", "printf", "readlink", "stat", "tail", "timeout", "xargs", "tr"];
+const UTILITIES: [&str; 13] = [
+    "curl", "date", "dirname", "getconf", "grep", "mv", "printf", "readlink", "stat", "tail", "timeout", "xargs", "tr",
+];
 
 /// The variables of a world that its sshd does not set.
 const NOT_AT_LOGIN: [&str; 5] = ["CODEMAN_HOME", "PS1", "LANG", "TERM", "COLORTERM"];

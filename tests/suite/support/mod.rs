@@ -13,7 +13,7 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub use machine::{Container, Machine, is_root};
-pub use mock::{KEY, MODEL, Mock};
+pub use mock::{KEY, MODEL, Mock, Rules, Seen, UNLISTED_MODEL};
 pub use registry::{REGISTRY_KEY, Registry, Reply};
 pub use screen::{Screen, Viewer};
 pub use site::{ALICE, BOB, Site};

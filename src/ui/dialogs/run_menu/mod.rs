@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::session::{self, Request};
 use crate::ui::action::Action;
 use crate::ui::canvas::{Canvas, Hint, Scene};
-use crate::ui::catalog::Catalog;
+use crate::ui::catalog::{Catalog, Provider};
 use crate::ui::intent::Intent;
 use crate::ui::widgets::{Field, Folders, Form, Message, Models, TextInput};
 
@@ -34,6 +34,10 @@ pub struct RunMenu {
     models: Models,
     /// The user has picked the agent, so the choice stays even if it turns out to be missing.
     is_agent_picked: bool,
+    /// The user has picked the endpoint, so it stays as they go through the agents.
+    is_endpoint_picked: bool,
+    /// The row of the endpoint that the menu opened with, for an agent that has never been launched.
+    first_endpoint: usize,
     is_touched: bool,
     is_launching: bool,
     /// A launch that goes ahead if the endpoint turns out to have only one model, and whether it is unattended.
@@ -60,10 +64,8 @@ impl RunMenu {
         let is_agent_picked = preset.is_some();
         let (mode, endpoint) = preset.unwrap_or((last.mode.clone().unwrap_or_default(), last.endpoint.clone()));
         let agent = scene.instance.registry.all().iter().position(|agent| agent.mode == mode);
-        let endpoint_row = endpoint_row(scene, endpoint.as_deref());
-        let is_endpoint_gone = endpoint.is_some() && endpoint_row == 0;
-        let model =
-            last.model.as_deref().filter(|_| last.mode == Some(mode) && last.endpoint == endpoint && !is_endpoint_gone);
+        let remembered = last.provider(&mode).filter(|provider| provider.endpoint == endpoint);
+        let provider = remembered.unwrap_or(Provider { endpoint, model: None });
         let mut folder = Field::text("Folder", TextInput::new(&shorten_home(catalog.folder())));
         folder.suggestions = catalog
             .recent_folders()
@@ -72,37 +74,62 @@ impl RunMenu {
             .collect();
         let form = Form::new(vec![
             Field::choice("Agent", agent.unwrap_or(0)),
-            Field::choice("Endpoint", endpoint_row),
+            Field::choice("Endpoint", 0),
             Field::choice("Case", 0),
             folder,
             Field::text("Name", TextInput::new("")),
-            Field::text("Model", TextInput::new(model.unwrap_or_default())),
+            Field::text("Model", TextInput::new("")),
             Field::text("Key", TextInput::new("").masked()),
             Field::choice("Skills", skills_row(scene, last.skills.as_deref())),
             Field::toggle("Worktree", "Its own git branch and folder", catalog.wants_worktree()),
             Field::text("Branch", TextInput::new("")),
             Field::text("Prompt", TextInput::new(&catalog.draft).multiline()),
         ]);
-        let gone = |name| {
-            Failure::new(
-                format!("the endpoint {name}, used last time, is no longer saved"),
-                "Check which one is chosen above.",
-            )
-        };
-        let message = endpoint.filter(|_| is_endpoint_gone).map(gone).map(Message::Failure);
         let mut menu = Self {
             form,
             folders: Folders::default(),
             models: Models::default(),
             is_agent_picked,
+            is_endpoint_picked: false,
+            first_endpoint: endpoint_row(scene, provider.endpoint.as_deref()),
             is_touched: false,
             is_launching: false,
             awaits_model: None,
-            message,
+            message: None,
             reopens: None,
         };
+        menu.choose_provider(scene, provider);
         last.case.iter().for_each(|case| menu.choose_case(scene, Some(case)));
         menu
+    }
+
+    fn choose_provider(&mut self, scene: &Scene, Provider { endpoint, model }: Provider) {
+        let row = endpoint_row(scene, endpoint.as_deref());
+        self.form.fields[ENDPOINT].chosen = row;
+        match endpoint {
+            Some(name) if row == 0 => {
+                let cause = format!("the endpoint {name}, used last time, is no longer saved");
+                self.message = Some(Message::Failure(Failure::new(cause, "Check which one is chosen above.")));
+            }
+            _ => self.form.fields[MODEL].set(&model.unwrap_or_default()),
+        }
+    }
+
+    /// Starts the endpoint, the model and the key afresh for the agent that is now chosen. A model's name or a key that
+    /// was meant for one provider must not go to another.
+    fn reset_provider(&mut self, scene: &Scene) {
+        self.models = Models::default();
+        self.form.fields[MODEL].set("");
+        self.form.fields[KEY].set("");
+        let remembered = scene.catalog.choices.provider(&self.agent(scene).mode);
+        let chosen_row = self.form.fields[ENDPOINT].chosen;
+        match remembered {
+            Some(last) if !self.is_endpoint_picked || endpoint_row(scene, last.endpoint.as_deref()) == chosen_row => {
+                self.choose_provider(scene, last)
+            }
+            None if !self.is_endpoint_picked => self.form.fields[ENDPOINT].chosen = self.first_endpoint,
+            _ => {}
+        }
     }
 
     /// The list of cases has a row for none first. The folder follows the choice.
@@ -209,12 +236,10 @@ impl RunMenu {
             return Outcome::Ask(Intent::AskToInstall { mode: agent.mode.clone() });
         }
         let needs_model = self.endpoint(scene).is_some_and(|(_, endpoint)| endpoint.model.is_none())
-            && self.form.fields[MODEL].value().is_none()
-            && self.models.only().is_none();
-        if needs_model && self.form.focus != MODEL {
-            self.form.focus_on(MODEL);
-            self.awaits_model = Some(allow_all);
-            return self.list_models(scene);
+            && self.form.fields[MODEL].value().is_none();
+        // Another host may see other models at that address, so there the launch asks for them.
+        if needs_model && self.is_here(scene) && !matches!(self.models.answer(), Some(Ok([_]))) {
+            return self.ask_for_model(scene, allow_all);
         }
         match self.request(scene, allow_all) {
             Ok(request) => {
@@ -226,6 +251,23 @@ impl RunMenu {
                 Outcome::Stay
             }
         }
+    }
+
+    /// Goes to the Model field, and offers the endpoint's models once they are known.
+    fn ask_for_model(&mut self, scene: &Scene, allow_all: bool) -> Outcome {
+        self.form.focus_on(MODEL);
+        self.message = match self.models.answer() {
+            None => {
+                self.awaits_model = Some(allow_all);
+                return self.list_models(scene);
+            }
+            Some(Err(failure)) => Some(Message::Failure(failure.clone())),
+            Some(Ok([])) => Some(Message::Note("The endpoint lists no models. Type the name of one.".into())),
+            Some(Ok(models)) => Some(Message::Note(format!("Which model? The endpoint has {}.", models.len()))),
+        };
+        self.models.suggest(&mut self.form.fields[MODEL]);
+        self.form.highlight_first();
+        Outcome::Stay
     }
 
     /// The keys of the two lists, where letters are free.
@@ -259,11 +301,10 @@ impl RunMenu {
         }
         self.message.take_if(|_| changed.is_some());
         match changed {
-            // A model's name or a key that was meant for one provider must not go to another.
             Some(field @ (AGENT | ENDPOINT)) => {
                 self.is_agent_picked |= field == AGENT;
-                self.models = Models::default();
-                [MODEL, KEY].into_iter().for_each(|index| self.form.fields[index].set(""));
+                self.is_endpoint_picked |= field == ENDPOINT;
+                self.reset_provider(scene);
             }
             Some(KEY) => self.models = Models::default(),
             Some(CASE) => self.choose_case(scene, self.case(scene).map(|(name, _)| name.as_str())),
@@ -290,7 +331,7 @@ impl RunMenu {
         match self.endpoint(scene) {
             Some((_, endpoint)) if self.form.focus == MODEL && self.models.need(&endpoint.base_url) => {
                 Outcome::Ask(Intent::ListModels {
-                    endpoint: endpoint.clone(),
+                    endpoint: endpoint.clone().into(),
                     key: self.request(scene, false).ok().and_then(|request| request.key),
                 })
             }
@@ -318,12 +359,13 @@ impl Dialog for RunMenu {
             }
             Event::Models(url, answer) => {
                 self.models.receive(url, answer);
-                if let Some(allow_all) = self.awaits_model.take_if(|_| self.models.only().is_some()) {
+                if let Some(allow_all) = self.awaits_model.take_if(|_| self.models.answer().is_some()) {
                     return self.launch(scene, allow_all);
                 }
             }
             Event::EndpointSaved(Ok(name)) => {
                 self.form.fields[ENDPOINT].chosen = endpoint_row(scene, Some(name.as_str()));
+                self.is_endpoint_picked = true;
                 [MODEL, KEY].into_iter().for_each(|index| self.form.fields[index].set(""));
                 (self.models, self.message) = (Models::default(), None);
             }

@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{AGENT, BRANCH, CASE, ENDPOINT, FOLDER, KEY, MODEL, NAME, PROMPT, RunMenu, SKILLS, WORKTREE};
+use crate::agent::endpoint::Target;
 use crate::case::worktree::folder_name;
 use crate::config::{Approvals, expand_home};
 use crate::failure::Failure;
@@ -25,7 +26,10 @@ impl RunMenu {
         let (theme, agents) = (scene.theme, scene.instance.registry.all());
         if !self.is_agent_picked && self.is_missing(scene, &self.agent(scene).mode) {
             let installed = agents.iter().position(|agent| !self.is_missing(scene, &agent.mode));
-            self.form.fields[AGENT].chosen = installed.unwrap_or(0);
+            if installed.unwrap_or(0) != self.form.fields[AGENT].chosen {
+                self.form.fields[AGENT].chosen = installed.unwrap_or(0);
+                self.reset_provider(scene);
+            }
         }
         let agent = self.agent(scene);
         self.form.fields[AGENT].is_shown = self.reopens.is_none();
@@ -68,7 +72,7 @@ impl RunMenu {
         fields[NAME].set_placeholder(&tab.map_or_else(|| next_name(&scene.tabs.all, &folder), |tab| tab.name.clone()));
         fields[MODEL].is_shown = endpoint.is_some() || (is_here && !agent.args.model.is_empty());
         fields[MODEL].set_placeholder(endpoint.map_or("the agent's own choice", |endpoint| {
-            endpoint.model.as_deref().unwrap_or("its only one, or pick one here")
+            endpoint.model.as_deref().unwrap_or("one that the server lists")
         }));
         self.models.suggest(&mut fields[MODEL]);
         fields[KEY].is_shown = endpoint.is_some();
@@ -87,12 +91,13 @@ impl RunMenu {
     /// The command as a shell would take it, from the same function that the launch uses.
     fn preview(&self, scene: &Scene) -> Result<String, Failure> {
         let (agent, endpoint) = (self.agent(scene), self.endpoint(scene).map(|(_, endpoint)| endpoint));
-        let mut request = self.request(scene, false)?;
-        if endpoint.is_some_and(|endpoint| endpoint.model.is_none()) {
-            request.model.get_or_insert("MODEL".into());
-        }
+        let request = self.request(scene, false)?;
+        let target = endpoint.map(|endpoint| {
+            Target::assumed(endpoint, request.model.as_deref().or(endpoint.model.as_deref()).unwrap_or("MODEL"))
+        });
         let (limit, is_here) = (scene.catalog.limit.as_ref(), self.is_here(scene));
-        let planned = plan(&clamp(limit, agent, request.clone(), [].into())?, Facts::assumed(endpoint, is_here))?;
+        let planned =
+            plan(&clamp(limit, agent, request.clone(), [].into())?, Facts::assumed(target.as_ref(), is_here))?;
         let quote = |word: &str| shlex::try_quote(&fit(&word.replace('\n', " "), 60)).unwrap_or_default().into_owned();
         let mut variables: Vec<String> =
             planned.endpoint_env.iter().map(|(name, value)| format!("{name}={}", quote(value))).collect();

@@ -2,6 +2,11 @@
 
 use serde_json::{Value, json};
 
+pub const ORDERS: [&str; 4] = ["RUN ", "COUNT ", "WRITE ", "SAY "];
+
+/// In and out.
+type Tokens = (usize, usize);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Api {
     Chat,
@@ -22,6 +27,13 @@ pub enum Reply {
 }
 
 impl Reply {
+    pub fn tokens(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len() / 4 + 1,
+            Self::Call(_, arguments) => arguments.to_string().len() / 4 + 1,
+        }
+    }
+
     pub fn shell(tool: &str, command: &str) -> Self {
         let arguments = match tool {
             // Codex asks for approval only where the model wants to leave its sandbox.
@@ -40,6 +52,15 @@ pub fn shell_tool(body: &Value) -> Option<&'static str> {
     let tools = body["tools"].to_string();
     let known = ["bash", "Bash", "exec_command", "run_shell_command", "run_terminal_command"];
     known.into_iter().find(|name| tools.contains(&format!("\"name\":\"{name}\"")))
+}
+
+pub fn messages(body: &Value) -> Option<&Vec<Value>> {
+    ["messages", "input", "contents"].iter().find_map(|key| body[key].as_array())
+}
+
+pub fn output_limit(body: &Value) -> usize {
+    let places = ["/max_tokens", "/max_completion_tokens", "/max_output_tokens", "/generationConfig/maxOutputTokens"];
+    places.iter().find_map(|place| body.pointer(place)?.as_u64()).unwrap_or(0) as usize
 }
 
 /// A string, or the texts in a list of parts.
@@ -66,15 +87,15 @@ impl Api {
     }
 
     pub fn last(self, body: &Value) -> Option<Last> {
-        let messages = ["messages", "input", "contents"].iter().find_map(|key| body[key].as_array())?;
-        let last = messages.iter().rfind(|message| message["role"] != "system" && message["role"] != "developer")?;
+        let last =
+            messages(body)?.iter().rfind(|message| message["role"] != "system" && message["role"] != "developer")?;
         let content = if self == Self::Gemini { &last["parts"] } else { &last["content"] };
         let parts = content.as_array().map_or(&[][..], Vec::as_slice);
         let output = parts.iter().find_map(|part| match self {
             Self::Anthropic => part.get("tool_use_id").map(|_| &part["content"]),
             _ => part.pointer("/functionResponse/response/output"),
         });
-        let is_ordered = ["RUN ", "COUNT ", "SAY "].iter().any(|word| text(content).contains(word));
+        let is_ordered = ORDERS.iter().any(|word| text(content).contains(word));
         Some(match output.or(last.get("output")) {
             Some(output) if !is_ordered => Last::ToolOutput(text(output)),
             _ if last["role"] == "tool" => Last::ToolOutput(text(content)),
@@ -82,18 +103,18 @@ impl Api {
         })
     }
 
-    pub fn encode(self, reply: &Reply, model: &str, is_streamed: bool) -> String {
+    pub fn encode(self, reply: &Reply, model: &str, is_streamed: bool, tokens: Tokens) -> String {
         let id = format!("id_{}", fastrand::u64(..));
         match self {
-            Self::Chat => chat(reply, &id, model, is_streamed),
-            Self::Responses => responses(reply, &id),
-            Self::Anthropic => anthropic(reply, &id, model, is_streamed),
-            Self::Gemini => gemini(reply, model, is_streamed),
+            Self::Chat => chat(reply, &id, model, is_streamed, tokens),
+            Self::Responses => responses(reply, &id, tokens),
+            Self::Anthropic => anthropic(reply, &id, model, is_streamed, tokens),
+            Self::Gemini => gemini(reply, model, is_streamed, tokens),
         }
     }
 }
 
-fn chat(reply: &Reply, id: &str, model: &str, is_streamed: bool) -> String {
+fn chat(reply: &Reply, id: &str, model: &str, is_streamed: bool, tokens: Tokens) -> String {
     let (message, finish) = match reply {
         Reply::Text(text) => (json!({ "role": "assistant", "content": text }), "stop"),
         Reply::Call(name, arguments) => {
@@ -103,7 +124,7 @@ fn chat(reply: &Reply, id: &str, model: &str, is_streamed: bool) -> String {
         }
     };
     let chunk = |key: &str, message: &Value, finish: Option<&str>| {
-        let usage = finish.map(|_| json!({ "prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110 }));
+        let usage = finish.map(|_| json!({ "prompt_tokens": tokens.0, "completion_tokens": tokens.1, "total_tokens": tokens.0 + tokens.1 }));
         let choices = json!([{ "index": 0, key: message, "finish_reason": finish }]);
         json!({ "id": id, "object": "chat.completion.chunk", "created": 1, "model": model, "choices": choices, "usage": usage })
     };
@@ -113,7 +134,7 @@ fn chat(reply: &Reply, id: &str, model: &str, is_streamed: bool) -> String {
     stream([chunk("delta", &message, None), chunk("delta", &json!({}), Some(finish))]) + "data: [DONE]\n\n"
 }
 
-fn responses(reply: &Reply, id: &str) -> String {
+fn responses(reply: &Reply, id: &str, tokens: Tokens) -> String {
     let item = match reply {
         Reply::Text(text) => {
             json!({ "type": "message", "id": id, "role": "assistant", "content": [{ "type": "output_text", "text": text }] })
@@ -122,7 +143,7 @@ fn responses(reply: &Reply, id: &str) -> String {
             json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string() })
         }
     };
-    let usage = json!({ "input_tokens": 100, "output_tokens": 10, "total_tokens": 110 });
+    let usage = json!({ "input_tokens": tokens.0, "output_tokens": tokens.1, "total_tokens": tokens.0 + tokens.1 });
     stream([
         json!({ "type": "response.created", "response": { "id": id } }),
         json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
@@ -130,7 +151,7 @@ fn responses(reply: &Reply, id: &str) -> String {
     ])
 }
 
-fn anthropic(reply: &Reply, id: &str, model: &str, is_streamed: bool) -> String {
+fn anthropic(reply: &Reply, id: &str, model: &str, is_streamed: bool, tokens: Tokens) -> String {
     let (empty, delta, whole, stop) = match reply {
         Reply::Text(text) => {
             let block = |kind: &str, text: &str| json!({ "type": kind, "text": text });
@@ -142,7 +163,7 @@ fn anthropic(reply: &Reply, id: &str, model: &str, is_streamed: bool) -> String 
             (block(&json!({})), delta, block(arguments), "tool_use")
         }
     };
-    let usage = json!({ "input_tokens": 100, "output_tokens": 10 });
+    let usage = json!({ "input_tokens": tokens.0, "output_tokens": tokens.1 });
     let message = |content: Value, stop: Option<&str>| json!({ "id": id, "type": "message", "role": "assistant", "model": model, "content": content, "stop_reason": stop, "usage": usage });
     if !is_streamed {
         return message(json!([whole]), Some(stop)).to_string();
@@ -157,14 +178,14 @@ fn anthropic(reply: &Reply, id: &str, model: &str, is_streamed: bool) -> String 
     ])
 }
 
-fn gemini(reply: &Reply, model: &str, is_streamed: bool) -> String {
+fn gemini(reply: &Reply, model: &str, is_streamed: bool, tokens: Tokens) -> String {
     let part = match reply {
         Reply::Text(text) => json!({ "text": text }),
         Reply::Call(name, arguments) => json!({ "functionCall": { "name": name, "args": arguments } }),
     };
     let response = json!({
         "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP", "index": 0 }],
-        "usageMetadata": { "promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110 },
+        "usageMetadata": { "promptTokenCount": tokens.0, "candidatesTokenCount": tokens.1, "totalTokenCount": tokens.0 + tokens.1 },
         "modelVersion": model,
     });
     if is_streamed { stream([response]) } else { response.to_string() }

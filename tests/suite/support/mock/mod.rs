@@ -2,7 +2,7 @@
 //!
 //! Its reply depends on the last message: `RUN command` calls the shell tool, `SAY text` answers with the text
 //! (`\n` for a new line), `COUNT n` with that many lines, and `HOLD` waits for [`Mock::release`].
-//! `SAY FAIL` is refused.
+//! `SAY FAIL` is refused, and `WRITE n` is answered with that many words.
 //! A line made by [`Mock::play`] gives the replies of a whole turn instead.
 
 mod apis;
@@ -10,12 +10,14 @@ mod apis;
 use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Request, Response, Server};
+use tiny_http::{Header, Method, Request, Response, Server};
 
-use apis::{Api, Last, Reply};
+use apis::{Api, Last, ORDERS, Reply};
 
 pub const KEY: &str = "sk-fake-7f3a9c";
 pub const MODEL: &str = "mock-coder";
+/// It works, as OpenRouter's variants do, and is in no list.
+pub const UNLISTED_MODEL: &str = "mock-coder:nitro";
 
 pub struct Mock {
     pub url: String,
@@ -23,10 +25,36 @@ pub struct Mock {
     state: Arc<State>,
 }
 
+/// How strict it is. By default it takes any length, at the usual paths.
+#[derive(Default)]
+pub struct Rules {
+    /// Like many small servers, it has `/v1/chat/completions` and no other API.
+    pub is_chat_only: bool,
+    /// Listed and enforced as vLLM does: the prompt and the output limit together. A token is four bytes.
+    pub window: Option<usize>,
+    /// What stands in the place of `/v1`.
+    pub prefix: Option<&'static str>,
+    /// Every request needs these.
+    pub query: Option<&'static str>,
+    pub headers: &'static [(&'static str, &'static str)],
+    /// In place of [`KEY`].
+    pub key: Option<&'static str>,
+}
+
+/// A request as it came.
+#[derive(Debug, Clone)]
+pub struct Seen {
+    /// Such as `POST /v1/responses`.
+    pub line: String,
+    pub headers: String,
+    pub body: String,
+    pub status: u16,
+}
+
 #[derive(Default)]
 struct State {
-    /// Like many small servers, it has `/v1/chat/completions` and no other API.
-    is_chat_only: bool,
+    rules: Rules,
+    seen: Mutex<Vec<Seen>>,
     /// Its status and message for every request.
     fault: Mutex<Option<(u16, &'static str)>>,
     /// The bodies of the requests for a reply that were accepted.
@@ -48,7 +76,11 @@ impl Mock {
     }
 
     pub fn chat_only() -> Self {
-        Self::serve("127.0.0.1", State { is_chat_only: true, ..State::default() })
+        Self::with(Rules { is_chat_only: true, ..Rules::default() })
+    }
+
+    pub fn with(rules: Rules) -> Self {
+        Self::serve("127.0.0.1", State { rules, ..State::default() })
     }
 
     fn serve(address: &str, state: State) -> Self {
@@ -94,6 +126,10 @@ impl Mock {
         turns.map(|body| body.to_string()).rfind(|body| body.contains(text)).expect(text)
     }
 
+    pub fn seen(&self) -> Vec<Seen> {
+        self.state.seen.lock().unwrap().clone()
+    }
+
     pub fn refused(&self) -> Vec<String> {
         self.state.refused.lock().unwrap().clone()
     }
@@ -113,35 +149,16 @@ impl Drop for Mock {
 
 impl State {
     fn serve(&self, mut request: Request) {
-        let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-        let has_key = request.headers().iter().any(|header| {
-            (header.field.equiv("Authorization") && header.value == *format!("Bearer {KEY}"))
-                || (header.field.equiv("x-goog-api-key") && header.value == *KEY)
-        });
-        let path = request.url().split('?').next().unwrap_or_default();
-        let model = body["model"].as_str().or(path.rsplit('/').next().and_then(|last| last.split(':').next()));
-        let error = |message: &str| json!({ "error": { "message": message } }).to_string();
-        let fault = *self.fault.lock().unwrap();
-        let (status, text) = match Api::at(path).filter(|api| *api == Api::Chat || !self.is_chat_only) {
-            _ if let Some((status, message)) = fault => (status, error(message)),
-            // Like llama.cpp, it lists its models to anyone.
-            None if path == "/v1/models" => {
-                (200, json!({ "data": [{ "id": MODEL }, { "id": "mock-large" }] }).to_string())
-            }
-            None => (404, error("no such path")),
-            Some(_) if !has_key => (401, error("wrong key")),
-            Some(api) if api.last(&body).is_none() => (400, error("no messages")),
-            Some(_) if model != Some(MODEL) && model != Some("mock-large") => (404, error("no such model")),
-            Some(_) if body.to_string().contains("SAY FAIL") => (404, error("no such model")),
-            Some(api) => {
-                let is_streamed = body["stream"] == true || path.contains(":stream");
-                (200, api.encode(&self.reply(api, &body), model.unwrap_or_default(), is_streamed))
-            }
-        };
-        // A request without messages is how codeman asks whether an API is there.
-        if ![200, 400].contains(&status) {
+        let mut raw = String::new();
+        let _ = request.as_reader().read_to_string(&mut raw);
+        let (status, text) = self.answer(&request, &raw);
+        // codeman asks whether an API is there with a bad request, and for the window at pages that few servers have.
+        if status != 200 && status != 400 && !(status == 404 && *request.method() == Method::Get) {
             self.refused.lock().unwrap().push(format!("{} {text}", request.url()));
         }
+        let headers = request.headers().iter().map(|header| format!("{header}\n")).collect();
+        let line = format!("{} {}", request.method(), request.url());
+        self.seen.lock().unwrap().push(Seen { line, headers, body: raw, status });
         let kind = if text.starts_with('{') { "application/json" } else { "text/event-stream" };
         let _ = request.respond(
             Response::from_string(text)
@@ -150,12 +167,70 @@ impl State {
         );
     }
 
+    fn answer(&self, request: &Request, raw: &str) -> (u16, String) {
+        let (rules, body) = (&self.rules, serde_json::from_str::<Value>(raw).unwrap_or_default());
+        let has = |name: &'static str, value: &str| {
+            request.headers().iter().any(|header| header.field.equiv(name) && header.value == *value)
+        };
+        let key = rules.key.unwrap_or(KEY);
+        let has_key = has("Authorization", &format!("Bearer {key}")) || has("x-goog-api-key", key);
+        let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
+        let path = match rules.prefix {
+            Some(prefix) => path.strip_prefix(prefix).map(|rest| format!("/v1{rest}")).unwrap_or_default(),
+            None => path.into(),
+        };
+        let model = body["model"].as_str().or(path.rsplit('/').next().and_then(|last| last.split(':').next()));
+        let model = model.unwrap_or_default();
+        let error = |status: u16, message: &str| (status, json!({ "error": { "message": message } }).to_string());
+        if let Some((status, message)) = *self.fault.lock().unwrap() {
+            return error(status, message);
+        }
+        if rules.query.is_some_and(|wanted| !query.split('&').any(|pair| pair == wanted)) {
+            return error(404, "no such version");
+        }
+        let has_headers = rules.headers.iter().all(|(name, value)| has(name, value));
+        let prompt_tokens = raw.len() / 4;
+        match Api::at(&path).filter(|api| *api == Api::Chat || !rules.is_chat_only) {
+            // Like llama.cpp, it lists its models to anyone.
+            None if path == "/v1/models" => {
+                let listed = [MODEL, "mock-large"].map(|id| json!({ "id": id, "max_model_len": rules.window }));
+                (200, json!({ "data": listed }).to_string())
+            }
+            None => error(404, "no such path"),
+            Some(_) if !has_key || !has_headers => error(401, "wrong key"),
+            Some(_) if apis::messages(&body).is_none() => error(400, "no messages"),
+            Some(_) if ![MODEL, "mock-large", UNLISTED_MODEL].contains(&model) => error(404, "no such model"),
+            Some(api) if api.last(&body).is_none() => error(400, "no messages"),
+            Some(_) if raw.contains("SAY FAIL") => error(404, "no such model"),
+            Some(_)
+                if let Some(window) =
+                    rules.window.filter(|window| prompt_tokens + apis::output_limit(&body) > *window) =>
+            {
+                let asked = prompt_tokens + apis::output_limit(&body);
+                error(
+                    400,
+                    &format!(
+                        "This model's maximum context length is {window} tokens. However, you requested {asked} tokens."
+                    ),
+                )
+            }
+            Some(api) => {
+                let (reply, is_streamed) = (self.reply(api, &body), body["stream"] == true || path.contains(":stream"));
+                let tokens = if rules.window.is_some() { (prompt_tokens, reply.tokens()) } else { (100, 10) };
+                (200, api.encode(&reply, model, is_streamed, tokens))
+            }
+        }
+    }
+
     fn reply(&self, api: Api, body: &Value) -> Reply {
         self.chats.lock().unwrap().push(body.clone());
         match next_step(body) {
             Some(Value::String(text)) => return Reply::Text(text),
             Some(call) => return Reply::Call(call[0].as_str().unwrap().into(), call[1].clone()),
             None => {}
+        }
+        if body["tools"][0]["function"]["name"] == "report_ready" {
+            return Reply::Call("report_ready".into(), json!({ "ready": true }));
         }
         let cue_in = |text: &str| self.cues.lock().unwrap().iter().find(|(prompt, _)| text.contains(prompt)).cloned();
         let (Some(tool), Some(last)) = (apis::shell_tool(body), api.last(body)) else {
@@ -178,13 +253,19 @@ impl State {
             drop(self.released.wait_while(self.is_released.lock().unwrap(), |is_released| !*is_released));
         }
         // A prompt that was interrupted may come again in front of the next.
-        let order = text.lines().rev().find_map(|line| {
-            ["RUN ", "COUNT ", "SAY "].into_iter().find_map(|word| Some((word, line.split_once(word)?.1)))
-        });
+        let order = text
+            .lines()
+            .rev()
+            .find_map(|line| ORDERS.into_iter().find_map(|word| Some((word, line.split_once(word)?.1))));
         match order.unwrap_or(("SAY ", "done")) {
             ("RUN ", command) => Reply::shell(tool, command),
             ("COUNT ", count) => {
                 Reply::Text((1..=count.trim().parse().unwrap_or(1)).map(|n: u32| format!("row-{n:03}\n\n")).collect())
+            }
+            ("WRITE ", count) => {
+                let words =
+                    (0..count.trim().parse().unwrap_or(1)).map(|_: u32| format!("w{:04} ", fastrand::u32(..10000)));
+                Reply::Text(words.collect::<String>() + "The end.")
             }
             (_, text) => Reply::Text(format!("Answer: {}", text.replace("\\n", "\n"))),
         }
