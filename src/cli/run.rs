@@ -10,15 +10,15 @@ use super::output;
 use crate::agent::conversations::Kind;
 use crate::config::{expand_home, shorten_home};
 use crate::failure::Failure;
-use crate::run::{Job, Progress, Report, Task, run_all};
+use crate::run::{Job, Progress, Report, Summary, Task, apply, run_all};
 use crate::session::Instance;
-use crate::terminal::fit;
+use crate::terminal::{count, fit};
 
 const SHOWN_COLUMNS: u16 = 90;
 
 #[derive(clap::Args)]
 pub struct Run {
-    #[arg(required = true, value_name = "TASK.toml")]
+    #[arg(required_unless_present = "apply", value_name = "TASK.toml")]
     tasks: Vec<PathBuf>,
     /// How many tasks to run at once
     #[arg(short, long, default_value = "1", value_name = "N")]
@@ -32,10 +32,19 @@ pub struct Run {
     /// How long to wait for a response, in place of the task's limit: 90s, 5m, or milliseconds
     #[arg(short, long, alias = "gen-timeout", value_parser = super::agent::parse_timeout, value_name = "T")]
     timeout: Option<Duration>,
+    /// Run nothing, and apply the commits, files and deletions of this run to its original: its id or its output folder
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["tasks", "jobs", "output", "monitor_resources", "timeout"])]
+    apply: Option<PathBuf>,
+    /// With --apply, the folder to change in place of the original
+    #[arg(long, value_name = "DIR", requires = "apply", conflicts_with = "tasks")]
+    to: Option<PathBuf>,
 }
 
 impl Run {
     pub fn run(self, instance: &Instance, json: bool) -> Result<(), Failure> {
+        if let Some(run) = &self.apply {
+            return apply_run(instance, run, self.to.as_deref(), json);
+        }
         let (jobs, is_alone) = (self.prepare(instance)?, self.tasks.len() == 1);
         let tell = |job: &Job, progress: Progress| {
             let prefix = if is_alone { String::new() } else { format!("[{}] ", job.task.name()) };
@@ -71,6 +80,27 @@ impl Run {
         };
         Ok(tasks.into_iter().enumerate().map(prepare).collect::<Result<_, _>>()?)
     }
+}
+
+fn apply_run(instance: &Instance, run: &Path, folder: Option<&Path>, json: bool) -> Result<(), Failure> {
+    let run = Summary::find(&instance.paths, &expand_home(run))?;
+    let applied = apply(&instance.paths, &run, folder.map(expand_home).as_deref())?;
+    if json {
+        return Ok(output::json(&json!(applied))?);
+    }
+    let folder = shorten_home(applied.folder.as_ref());
+    if applied.refs.is_empty() && applied.files.is_empty() {
+        return Ok(output::line(&format!("{folder} has all the work of {} already.", run.name))?);
+    }
+    output::line(&format!("Applied {} to {folder}:", run.name))?;
+    let files = applied.files.iter().map(|file| format!("{} {}", file.change.mark(), file.path));
+    for line in applied.refs.iter().cloned().chain(files) {
+        output::line(&format!("  {line}"))?;
+    }
+    if let Some(backup) = &applied.backup {
+        output::note(&format!("What it replaced is kept in {}.", shorten_home(backup.as_ref())));
+    }
+    Ok(())
 }
 
 fn row(Report { summary, work, .. }: &Report) -> [String; 5] {
@@ -117,6 +147,21 @@ fn closing_lines(Report { summary, work, review, resources, .. }: &Report) -> Ve
     if let Some(output) = summary.output.as_ref().filter(|_| !summary.files.is_empty()) {
         lines.push(format!("Files, in {}:", shorten_home(Path::new(output))));
         lines.extend(summary.files.iter().map(|file| format!("  {} {}", file.change.mark(), file.path)));
+    }
+    for commits in &summary.commits {
+        let refs: Vec<&str> = commits.refs.iter().map(|moved| moved.short_name()).collect();
+        let place = if commits.checkout == "." { String::new() } else { format!(" in {}", commits.checkout) };
+        let bundle = commits.bundle.as_ref().map(|bundle| format!(": {}", shorten_home(bundle.as_ref())));
+        let made = count(commits.count, "commit");
+        lines.push(format!("{made}{place}, on {}{}", refs.join(", "), bundle.unwrap_or_default()));
+    }
+    if let Some(ignored) = &summary.ignored {
+        lines.push(format!("The ignored files that it made are in {}.", shorten_home(ignored.as_ref())));
+    }
+    if let Some(source) = &summary.source
+        && summary.has_work()
+    {
+        lines.push(format!("To apply this to {}: codeman run --apply {}", shorten_home(source.as_ref()), summary.id));
     }
     lines
 }

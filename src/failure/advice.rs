@@ -135,8 +135,18 @@ impl From<run::Error> for Failure {
             Invalid { .. } => "Correct that line; docs/runs.md shows every key.",
             SecretUnset { .. } => "Export it before starting codeman.",
             OutputTaken(_) => "Name a new or empty folder; no file is ever replaced.",
+            UnknownRun(_) => "Give the id that the run printed at its end, or its output folder.",
+            NoOriginal(_) => "Name the folder to apply it to with --to DIR.",
+            WorkMissing(_) => "Put it back, or run the task again.",
+            NoRepository(_) => "Give --to a checkout of the same project.",
+            Conflict { .. } => {
+                "Set your changes to those files aside, or apply it to a checkout without them with --to DIR."
+            }
+            NotMerged { .. } => "Merge that branch with `git merge`, and then apply the run again for the rest.",
+            Apply(_) => "Put that right, and apply it again; what is in place already is passed over.",
         };
-        Self::caused_by(&error, next)
+        let code = if matches!(error, Conflict { .. } | NotMerged { .. }) { Code::Refused } else { Code::Error };
+        Self::caused_by(&error, next).with_code(code)
     }
 }
 

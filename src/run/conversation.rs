@@ -39,6 +39,7 @@ pub struct Stage<'a> {
     /// For tool output that is too long to show the model.
     pub scratch: PathBuf,
     pub limits: Limits,
+    pub started: std::time::Instant,
     pub resources: Option<Resources>,
     pub interrupted: watch::Receiver<bool>,
     pub tell: &'a dyn Fn(Progress),
@@ -62,6 +63,8 @@ struct Conversation<'a, 'b> {
     warnings: Vec<String>,
     /// Commands that were stopped in the background, of which Copilot tells the agent nothing.
     overdue: Vec<String>,
+    /// How many actions were denied for want of approval.
+    denied: usize,
     /// An error that no answer has followed.
     failure: Option<String>,
 }
@@ -77,12 +80,16 @@ pub async fn hold(stage: &mut Stage<'_>, setup: &Setup, prompt: &str) -> Outcome
         answer: String::new(),
         warnings: setup.warnings.clone(),
         overdue: Vec::new(),
+        denied: 0,
         failure: None,
     };
     let result = conversation.run(prompt).await.map_err(|stop| Stop { cause: setup.secrets.hide(&stop.cause), ..stop });
     if let (Err(stop), None) = (&result, &conversation.failure) {
         let event = Event::Ended(Ending::Failed(stop.cause.clone()));
         conversation.record(Entry { event, at: Some(SystemTime::now()), offset: 0 });
+    }
+    if conversation.denied > 0 {
+        conversation.warn(denial_warning(conversation.denied, setup.allow_all));
     }
     let Conversation { session, meter, timeline, answer, warnings, .. } = conversation;
     let work = Work {
@@ -94,6 +101,19 @@ pub async fn hold(stage: &mut Stage<'_>, setup: &Setup, prompt: &str) -> Outcome
         timeline: timeline.actions,
     };
     Outcome { answer, work, result }
+}
+
+fn denial_warning(denied: usize, allow_all: bool) -> String {
+    let what = if denied == 1 { "1 action was".into() } else { format!("{denied} actions were") };
+    let why = if allow_all { "Copilot's managed settings keep that decision for a person" } else { "allow_all is off" };
+    format!("{what} denied, because {why}, so the task may not have been done")
+}
+
+/// Ends when the run has used up its total time, or never.
+async fn time_runs_out(started: std::time::Instant, limit: Option<Duration>) -> Stop {
+    let Some(limit) = limit else { return std::future::pending().await };
+    sleep_until((started + limit).into()).await;
+    Stop::out_of_time(limit)
 }
 
 fn lost(error: impl std::fmt::Display) -> Stop {
@@ -109,6 +129,7 @@ impl Conversation<'_, '_> {
         let mut result = tokio::select! {
             biased;
             _ = interrupted.wait_for(|is_so| *is_so) => Err(Stop::interrupted()),
+            stop = time_runs_out(self.stage.started, self.stage.limits.total()) => Err(stop),
             result = Box::pin(self.talk(client, prompt)) => result,
             crash = copilot.crash() => Err(crash),
         };
@@ -194,15 +215,14 @@ impl Conversation<'_, '_> {
         self.setup.secrets.hide_in(&mut row);
         if event.event_type == "session.mcp_server_status_changed" && row["data"]["status"] == "failed" {
             let [name, cause] = ["serverName", "error"].map(|key| row["data"][key].as_str().unwrap_or("?"));
-            let warning = format!("the MCP server {name} did not start: {cause}");
-            (self.stage.tell)(Progress::Warning(&warning));
-            self.warnings.push(warning);
+            self.warn(format!("the MCP server {name} did not start: {cause}"));
         }
         // Its events are the rows of its log, and are read as those are.
         for entry in self.setup.launch.store.iter().flat_map(|store| store.entries(0, &row)) {
             match &entry.event {
                 // Copilot asks about every step, so only a denial is worth a line.
                 Event::Asked { .. } | Event::Replied { approved: true, .. } => continue,
+                Event::Replied { .. } => self.denied += 1,
                 Event::Answer { text, .. } => (self.answer, self.failure) = (text.clone(), None),
                 // The agent was waiting on that one, and has been told.
                 Event::Output { text, success: false, .. } if text.contains(CANCELLED) => drop(self.overdue.pop()),
@@ -212,6 +232,11 @@ impl Conversation<'_, '_> {
             self.record(entry);
         }
         if event.event_type == "tool.execution_complete" { self.weigh() } else { Ok(()) }
+    }
+
+    fn warn(&mut self, warning: String) {
+        (self.stage.tell)(Progress::Warning(&warning));
+        self.warnings.push(warning);
     }
 
     fn record(&mut self, entry: Entry) {

@@ -33,6 +33,9 @@ impl Copilot {
         command.args(args).args(SERVER_ARGS).current_dir(workspace).env_clear().envs(&launch.env);
         // Without the ceiling, git would find a repository that holds our state folder, such as one of dotfiles.
         command.env(processes::MARK, run_id).env("GIT_CEILING_DIRECTORIES", workspace.parent().unwrap_or(workspace));
+        for name in super::git::REDIRECTING_VARIABLES {
+            command.env_remove(name);
+        }
         // In a group of its own it does not get the terminal's Ctrl+C, and is ended in order.
         command.process_group(0).kill_on_drop(true).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;

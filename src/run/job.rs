@@ -1,6 +1,6 @@
 //! One task, from checking all that it needs to its report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use tokio::sync::watch;
@@ -9,7 +9,7 @@ use super::conversation::{self, Outcome, Stage};
 use super::report::{Judgement, Stop, folder_of};
 use super::setup::Setup;
 use super::workspace::Workspace;
-use super::{Error, Progress, Report, Status, Task, review};
+use super::{Error, Progress, Report, Status, Task, handback, review};
 use crate::agent::Installed;
 use crate::config::{self, OneOrMany, Paths, expand_home};
 use crate::session::{self, Instance, Request, resolve_folder};
@@ -90,8 +90,9 @@ impl Job {
         summary.started = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         summary.id = format!("{}-{:04x}", summary.started.replace(['-', ':', '.', 'Z'], ""), fastrand::u16(..));
         (summary.name, summary.task) = (self.task.name(), self.task.path.to_string_lossy().into());
+        summary.source = self.source.as_ref().map(|source| source.to_string_lossy().into());
         report.resources = is_monitored.then(Default::default);
-        if let Err(Stop { status, limit, cause }) = self.carry_out(paths, &mut report, interrupted, tell) {
+        if let Err(Stop { status, limit, cause }) = self.carry_out(paths, start, &mut report, interrupted, tell) {
             let summary = &mut report.summary;
             (summary.status, summary.limit, summary.error) = (status, limit.map(String::from), Some(cause));
         }
@@ -103,44 +104,79 @@ impl Job {
     fn carry_out(
         &self,
         paths: &Paths,
+        started: Instant,
         report: &mut Report,
         interrupted: watch::Receiver<bool>,
         tell: &dyn Fn(Progress),
     ) -> Result<(), Stop> {
-        let failed = |what: &str, error: std::io::Error| Status::Failed.because(format!("cannot {what}: {error}"));
-        let check_interrupt = || if *interrupted.borrow() { Err(Stop::interrupted()) } else { Ok(()) };
+        let limits = self.task.limits;
+        let reason_to_stop = || match limits.total() {
+            _ if *interrupted.borrow() => Err(Stop::interrupted()),
+            Some(limit) if started.elapsed() > limit => Err(Stop::out_of_time(limit)),
+            _ => Ok(()),
+        };
         paths.create_state().map_err(|error: config::Error| Status::Failed.because(error.to_string()))?;
-        check_interrupt()?;
-        let id = report.summary.id.clone();
-        let mut workspace = Workspace::create(&folder_of(paths, &id).join("workspace"), &self.task.ignore)
-            .map_err(|error| failed("make the workspace", error))?;
+        reason_to_stop()?;
+        let (id, folder) = (report.summary.id.clone(), folder_of(paths, &report.summary.id));
+        let mut workspace =
+            Workspace::create(&folder.join("workspace"), self.source.as_deref(), self.task.ignore.get_ref())
+                .map_err(failed("make the workspace"))?;
         report.summary.workspace = Some(workspace.root.to_string_lossy().into());
         self.work.warnings.iter().for_each(|warning| tell(Progress::Warning(warning)));
         tell(Progress::Started { workspace: &workspace.root, allow_all: self.work.allow_all });
-        if let Some(source) = &self.source {
-            let state = paths.state.canonicalize().unwrap_or_default();
-            let filled = workspace.fill(source, &state, || *interrupted.borrow());
-            check_interrupt().and(filled.map_err(|error| failed("copy the workspace", error)))?;
-        }
+        let filled = workspace.fill(&paths.state.canonicalize().unwrap_or_default(), &|| reason_to_stop().is_err());
+        reason_to_stop()?;
+        let warnings = filled.map_err(failed("copy the workspace"))?;
+        warnings.iter().for_each(|warning| tell(Progress::Warning(warning)));
         let scratch = workspace.root.with_file_name("scratch");
-        std::fs::create_dir(&scratch).map_err(|error| failed("make the workspace", error))?;
+        std::fs::create_dir(&scratch).map_err(failed("make the workspace"))?;
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| failed("start", error))?;
-        let (limits, resources) = (self.task.limits, report.resources.take());
-        let mut stage = Stage { id: &id, workspace: &workspace, scratch, limits, resources, interrupted, tell };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed("start"))?;
+        let resources = report.resources.take();
+        let mut stage =
+            Stage { id: &id, workspace: &workspace, scratch, limits, started, resources, interrupted, tell };
         let result = runtime.block_on(self.converse(&mut stage, report));
         report.resources = stage.resources;
+        report.work.warnings.extend(warnings);
         // Only if it is empty: what a tool printed may explain a failure.
         let _ = std::fs::remove_dir(&stage.scratch);
-        result?;
 
+        // The work of a run that did not succeed can be applied too, from its workspace.
+        let mut problems = handback::record(&workspace, &mut report.summary, &folder);
+        let result = result.and_then(|()| self.hand_back(&workspace, &folder, report, &mut problems));
+        if result.is_ok() && problems.is_empty() {
+            let _ = std::fs::remove_dir_all(&stage.scratch);
+            if workspace.remove().is_ok() {
+                report.summary.workspace = None;
+            }
+        }
+        for problem in problems {
+            let warning = format!("{problem}; the workspace is kept");
+            tell(Progress::Warning(&warning));
+            report.work.warnings.push(warning);
+        }
+        result
+    }
+
+    /// Adds to `problems` what has to stay in the workspace.
+    fn hand_back(
+        &self,
+        workspace: &Workspace,
+        folder: &Path,
+        Report { summary, .. }: &mut Report,
+        problems: &mut Vec<String>,
+    ) -> Result<(), Stop> {
         let output = self.output.clone().unwrap_or(workspace.root.with_file_name("files"));
-        let handed = workspace.hand_back(&report.summary.files, &output);
-        handed.map_err(|error| failed(&format!("hand the files back in {}", output.display()), error))?;
-        report.summary.output = Some(output.to_string_lossy().into());
-        let _ = std::fs::remove_dir_all(&stage.scratch);
-        report.summary.workspace.take_if(|_| workspace.remove().is_ok());
+        let delivered = handback::deliver(workspace, summary, &output);
+        delivered.map_err(failed(&format!("hand the files back in {}", output.display())))?;
+        summary.output = Some(output.to_string_lossy().into());
+        if problems.is_empty() {
+            let ignored = folder.join("ignored");
+            if let Err(error) = handback::keep_ignored(workspace, &ignored) {
+                problems.push(format!("cannot move the ignored file {error}"));
+            }
+            summary.ignored = ignored.exists().then(|| ignored.to_string_lossy().into());
+        }
         Ok(())
     }
 
@@ -161,4 +197,8 @@ impl Job {
             None => Err(Status::Failed.because("the review gave no verdict")),
         }
     }
+}
+
+fn failed(what: &str) -> impl Fn(std::io::Error) -> Stop {
+    move |error| Status::Failed.because(format!("cannot {what}: {error}"))
 }

@@ -62,7 +62,7 @@ impl Meter {
     /// Counts a file before it is written.
     pub fn admit(&mut self, file: &Path, changes: &[Produced]) -> Result<(), Stop> {
         self.admitted.insert(file.into());
-        let all: HashSet<_> = written(changes).chain(&self.admitted).collect();
+        let all: HashSet<_> = written(changes).chain(self.admitted.iter().cloned()).collect();
         if all.len() > self.limits.files {
             let cause = format!("the agent was about to write more than {} files", self.limits.files);
             return Err(Stop::at_limit("files", cause));
@@ -85,8 +85,8 @@ impl Meter {
     }
 }
 
-fn written(changes: &[Produced]) -> impl Iterator<Item = &PathBuf> {
-    changes.iter().filter(|file| file.change != Change::Deleted).map(|file| &file.exact)
+fn written(changes: &[Produced]) -> impl Iterator<Item = PathBuf> {
+    changes.iter().filter(|file| file.change != Change::Deleted).map(Produced::exact_path)
 }
 
 #[cfg(test)]

@@ -1,8 +1,13 @@
 //! Headless runs: Copilot works on a task in a workspace of its own, within limits, with nobody to ask.
 
+mod apply;
 mod approvals;
+mod commits;
 mod conversation;
 mod copilot;
+mod files;
+mod git;
+mod handback;
 mod job;
 mod meter;
 mod processes;
@@ -16,6 +21,7 @@ mod workspace;
 use std::io;
 use std::path::PathBuf;
 
+pub use apply::{Applied, apply};
 pub use job::Job;
 pub use queue::{Progress, run_all};
 pub use report::{Change, Report, Status, Summary, runs_folder};
@@ -35,4 +41,25 @@ pub enum Error {
     SecretUnset { server: String, variable: String },
     #[error("{0} is not an empty folder")]
     OutputTaken(PathBuf),
+    #[error("no run that has ended has the id or the folder {0}")]
+    UnknownRun(PathBuf),
+    #[error("the run {0} has no original on record")]
+    NoOriginal(String),
+    #[error("{0}, which the run handed back, is no longer there")]
+    WorkMissing(PathBuf),
+    #[error("the run made commits, and {0} is not the top of a git checkout")]
+    NoRepository(PathBuf),
+    #[error("nothing was applied, because these have changed in {folder} since the run began: {}", name_some(.files))]
+    Conflict { folder: PathBuf, files: Vec<PathBuf> },
+    #[error("the run's commits cannot be merged in {folder}, so they are on the branch {branch} ({cause})")]
+    NotMerged { folder: PathBuf, branch: String, cause: String },
+    #[error("cannot apply the run")]
+    Apply(#[from] io::Error),
+}
+
+fn name_some(files: &[PathBuf]) -> String {
+    const SHOWN: usize = 20;
+    let names: Vec<_> = files.iter().take(SHOWN).map(|file| file.to_string_lossy()).collect();
+    let more = if files.len() > SHOWN { format!(", and {} more", files.len() - SHOWN) } else { String::new() };
+    names.join(", ") + &more
 }

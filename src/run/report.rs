@@ -1,9 +1,13 @@
 //! How a run ended. It is printed with `--json`, and kept in the run's folder.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Error;
+use super::commits::Commits;
 use super::processes::Resources;
 use crate::agent::conversations::{Action, Tokens};
 use crate::config::Paths;
@@ -57,6 +61,11 @@ impl Stop {
         Self { status: Status::Limit, limit: Some(limit), cause }
     }
 
+    pub fn out_of_time(limit: std::time::Duration) -> Self {
+        let cause = format!("it was not done after {} s", limit.as_secs());
+        Self { status: Status::Timeout, ..Self::at_limit("total_seconds", cause) }
+    }
+
     pub fn interrupted() -> Self {
         Status::Interrupted.because("it was interrupted")
     }
@@ -75,12 +84,20 @@ pub struct Summary {
     pub started: String,
     pub duration_ms: u64,
     pub files: Vec<Produced>,
+    #[serde(default)]
+    pub commits: Vec<Commits>,
+    /// The folder that the workspace was a copy of.
+    pub source: Option<String>,
+    /// Where the ignored files that the agent made were kept, if there were any.
+    pub ignored: Option<String>,
     /// Where the files were handed back, after a success.
     pub output: Option<String>,
     /// Where it was kept, after anything else.
     pub workspace: Option<String>,
     pub answer: String,
-    /// Only read here: a report has it from its [`Work`].
+    /// These two are only read here: a report has them from its [`Work`].
+    #[serde(default, skip_serializing)]
+    pub warnings: Vec<String>,
     #[serde(skip_serializing)]
     pub session_id: Option<String>,
 }
@@ -122,9 +139,29 @@ pub struct Produced {
     pub path: String,
     pub change: Change,
     pub bytes: u64,
-    /// The path as it is on the disk, which need not be text.
-    #[serde(skip)]
-    pub(super) exact: PathBuf,
+    /// The change is all in the commit that the run ended on.
+    #[serde(default)]
+    pub committed: bool,
+    /// The fingerprint of the file that the run started from. None if there was none, or the original changed meanwhile.
+    pub(super) original: Option<String>,
+    /// Only for a path that is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path_bytes: Option<Vec<u8>>,
+}
+
+impl Produced {
+    pub(super) fn new(path: &Path, change: Change, bytes: u64) -> Self {
+        let path_bytes = path.to_str().is_none().then(|| path.as_os_str().as_encoded_bytes().into());
+        Self { path: path.to_string_lossy().into(), change, bytes, committed: false, original: None, path_bytes }
+    }
+
+    /// The path as it is on the disk.
+    pub(super) fn exact_path(&self) -> PathBuf {
+        match &self.path_bytes {
+            Some(bytes) => OsString::from_vec(bytes.clone()).into(),
+            None => self.path.clone().into(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
@@ -164,12 +201,32 @@ impl Report {
 }
 
 impl Summary {
+    /// By its id, its own folder, or the folder that its files were handed back in.
+    pub fn find(paths: &Paths, wanted: &Path) -> Result<Self, Error> {
+        let real = wanted.canonicalize().ok();
+        let is_it = |folder: PathBuf| real.is_some() && folder.canonicalize().ok() == real;
+        let is_wanted = |run: &Self| {
+            let folders = run.output.iter().chain(&run.workspace).map(PathBuf::from);
+            wanted == Path::new(&run.id) || folders.chain([folder_of(paths, &run.id)]).any(is_it)
+        };
+        Self::all(paths).find(is_wanted).ok_or_else(|| Error::UnknownRun(wanted.into()))
+    }
+
+    /// Whether there is anything to apply.
+    pub fn has_work(&self) -> bool {
+        !self.files.is_empty() || !self.commits.is_empty()
+    }
+
     /// The runs that have ended, the latest first.
     pub fn latest(paths: &Paths, count: usize) -> Vec<Self> {
+        Self::all(paths).take(count).collect()
+    }
+
+    fn all(paths: &Paths) -> impl Iterator<Item = Self> {
         let mut folders: Vec<PathBuf> =
             runs_folder(paths).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         folders.sort();
-        let read = |folder: &PathBuf| serde_json::from_slice::<Self>(&std::fs::read(folder.join(FILE)).ok()?).ok();
-        folders.iter().rev().filter_map(read).filter(|summary| summary.version == VERSION).take(count).collect()
+        let read = |folder: PathBuf| serde_json::from_slice::<Self>(&std::fs::read(folder.join(FILE)).ok()?).ok();
+        folders.into_iter().rev().filter_map(read).filter(|summary| summary.version == VERSION)
     }
 }

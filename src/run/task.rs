@@ -35,15 +35,19 @@ pub struct Task {
     pub mcp_servers: BTreeMap<Spanned<String>, McpServer>,
     /// A folder to start from a copy of.
     pub workspace: Option<PathBuf>,
+    /// Patterns as in a `.gitignore`.
     #[serde(default = "usually_ignored")]
-    pub ignore: Vec<String>,
+    pub ignore: Spanned<Vec<String>>,
     #[serde(default)]
     pub limits: Limits,
     pub review: Option<Review>,
 }
 
-fn usually_ignored() -> Vec<String> {
-    ["node_modules", "__pycache__", ".venv"].map(String::from).into()
+/// Folders that tools fill, and can fill again.
+pub const CACHES: [&str; 3] = ["node_modules", "__pycache__", ".venv"];
+
+fn usually_ignored() -> Spanned<Vec<String>> {
+    Spanned::new(0..0, CACHES.map(String::from).into())
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -70,6 +74,7 @@ pub struct Limits {
     pub output_bytes: u64,
     pub response_seconds: NonZeroU32,
     tool_seconds: Option<NonZeroU32>,
+    total_seconds: Option<NonZeroU32>,
 }
 
 impl Default for Limits {
@@ -81,6 +86,7 @@ impl Default for Limits {
             output_bytes: 1 << 20,
             response_seconds: positive(600),
             tool_seconds: None,
+            total_seconds: None,
         }
     }
 }
@@ -88,6 +94,11 @@ impl Default for Limits {
 impl Limits {
     pub fn response(&self) -> Duration {
         Duration::from_secs(self.response_seconds.get().into())
+    }
+
+    /// For the whole run, from copying the workspace to the end of the review.
+    pub fn total(&self) -> Option<Duration> {
+        self.total_seconds.map(|seconds| Duration::from_secs(seconds.get().into()))
     }
 
     /// By default a tool that hangs is stopped in time for the agent to hear of it.
@@ -130,6 +141,9 @@ impl Task {
         })?;
         if task.prompt.get_ref().trim().is_empty() {
             return Err(invalid(task.prompt.span(), "the prompt is empty"));
+        }
+        if let Err(error) = super::workspace::task_patterns(Path::new("/"), task.ignore.get_ref()) {
+            return Err(invalid(task.ignore.span(), &error.to_string()));
         }
         for (name, server) in &task.mcp_servers {
             server.check().map_err(|cause| invalid(name.span(), cause))?;
@@ -212,6 +226,7 @@ mod tests {
             ("prompt = 'x'\nallowall = true", "t.toml:2: unknown key `allowall`; did you mean `allow_all`?"),
             ("prompt = 'x'\n[limits]\nturns = 0", "t.toml:3: expected a whole number from 1"),
             ("prompt = 'x'\n[mcp_servers.a]\ncommand = 'c'\nurl = 'u'", "t.toml:2: an MCP server has a command"),
+            ("prompt = 'x'\nignore = ['[z-a]']", "t.toml:2: error parsing glob '[z-a]'"),
             ("prompt = 'x'\n[review]\nallow_all = true", "t.toml:3: unknown key `allow_all`"),
         ] {
             let error = parse(text).unwrap_err();

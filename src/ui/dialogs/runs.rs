@@ -8,6 +8,7 @@ use super::{Dialog, Event, Outcome};
 use crate::config::shorten_home;
 use crate::failure::Failure;
 use crate::run::{Status, Summary};
+use crate::terminal::count;
 use crate::ui::canvas::{Canvas, Hint, Scene, fit, wrapped};
 use crate::ui::intent::Intent;
 use crate::ui::theme::Theme;
@@ -24,6 +25,10 @@ pub struct Runs {
     selected: usize,
 }
 
+fn apply_command(run: &Summary) -> String {
+    format!("codeman run --apply {}", run.id)
+}
+
 impl Runs {
     fn runs(&self) -> &[Summary] {
         self.runs.as_deref().unwrap_or_default()
@@ -37,6 +42,14 @@ impl Runs {
         };
         let output = || Message::Note(format!("Files: {}", shorten_home(run.output.as_deref().unwrap_or("").as_ref())));
         let mut lines = Failure::of_run(run).map_or_else(output, Message::Failure).lines(width, theme);
+        for warning in run.warnings.iter().take(2) {
+            lines.extend(wrapped(&format!("Warning: {warning}"), width, theme.warning()));
+        }
+        if run.has_work() && run.source.is_some() {
+            let commits = count(run.commits.iter().map(|commits| commits.count).sum(), "commit");
+            lines
+                .push(Line::styled(fit(&format!("{commits}. To apply: {}", apply_command(run)), width), theme.quiet()));
+        }
         let files: Vec<_> =
             run.files.iter().take(50).map(|file| format!("{}{}", file.change.mark(), file.path)).collect();
         lines.push(Line::styled(fit(&files.join("  "), width), theme.good()));

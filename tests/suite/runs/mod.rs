@@ -1,5 +1,7 @@
 //! Headless runs, with the real Copilot CLI on a mock endpoint.
 
+mod handback;
+
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
@@ -93,7 +95,7 @@ fn a_run_works_on_a_copy_hands_back_its_files_and_reports_each_action() {
     );
 
     let folder = world.home.join("cm/state/runs").read_dir().unwrap().next().unwrap().unwrap().path();
-    assert_eq!(folder.read_dir().unwrap().count(), 1);
+    assert!(!folder.join("workspace").exists() && !folder.join("files").exists());
     let report: Value = serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
     let timeline = &report["timeline"];
     assert_eq!(column(timeline, "type"), json!(["prompt", "shell", "shell", "answer"]));
@@ -177,6 +179,7 @@ fn without_allow_all_it_reads_its_workspace_and_is_denied_the_rest() {
     let report = run(&world, steps, &settings, ("success", 0));
     let denials = report["timeline"].as_array().unwrap().iter().filter(|action| action["type"] == "approval");
     assert_eq!(denials.map(|denial| denial["turn"].clone()).collect::<Vec<_>>(), [2, 3, 4, 5, 6], "{report:#}");
+    assert!(report["warnings"][0].as_str().unwrap().starts_with("5 actions were denied, because allow_all is off"));
     let told = told(&mock);
     assert!(told.contains("a walrus") && !told.contains("a secret") && told.contains("nobody is there to give it"));
     assert!(told.contains("20 and 22 is 42"), "Copilot does not ask about a tool that is declared read-only");
@@ -263,6 +266,21 @@ fn silence_times_out_and_an_endpoints_error_fails() {
     world.set("LOCAL_KEY", "sk-wrong-key");
     let report = run(&world, json!(["Never."]), "", ("failed", 1));
     assert!(report["error"].as_str().unwrap().contains("401"), "{report}");
+}
+
+#[test]
+fn a_run_whose_only_action_was_denied_says_so() {
+    let (world, _mock) = start();
+    let ran = world.run(&["run", &task(&world, "job", "RUN touch made", "")]);
+    assert!(ran.code == 0 && ran.err.contains("Warning: 1 action was denied, because allow_all is off"), "{ran:?}");
+}
+
+#[test]
+fn a_run_that_is_never_silent_is_stopped_at_its_total_time() {
+    let (world, _mock) = start();
+    let steps = json!([bash("while :; do echo on; sleep 0.2; done")]);
+    let report = run(&world, steps, "allow_all = true\nlimits.total_seconds = 4", ("timeout", 2));
+    assert_eq!((&report["limit"], &report["error"]), (&json!("total_seconds"), &json!("it was not done after 4 s")));
 }
 
 #[test]

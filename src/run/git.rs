@@ -1,0 +1,180 @@
+//! Runs git in a workspace or in its original, both of which are on this machine.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+/// A hook or a shell may have pointed git at another repository.
+pub const REDIRECTING_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// git in one folder. Its errors carry what it said.
+#[derive(Clone, Copy)]
+pub struct Git<'a>(pub &'a Path);
+
+/// How one path differs between two commits. An id is None where the commit lacks the path.
+pub struct Difference {
+    pub path: PathBuf,
+    pub old_id: Option<String>,
+    pub new_id: Option<String>,
+    /// In octal, and all zeros for a deletion.
+    pub new_mode: String,
+    pub is_submodule: bool,
+}
+
+impl Git<'_> {
+    fn command(self, args: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new("git");
+        command.current_dir(self.0).args(["-c", "core.fsmonitor=false"]).args(args).env("GIT_TERMINAL_PROMPT", "0");
+        for name in REDIRECTING_VARIABLES {
+            command.env_remove(name);
+        }
+        // A checkout whose repository is broken must not be taken for part of one further up.
+        if let Some(parent) = self.0.parent()
+            && self.0.join(".git").exists()
+        {
+            command.env("GIT_CEILING_DIRECTORIES", parent);
+        }
+        command
+    }
+
+    pub fn run(self, args: &[impl AsRef<OsStr>]) -> io::Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    pub fn feed(self, args: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<Vec<u8>> {
+        checked(output(self.command(args), input)?)
+    }
+
+    pub fn text(self, args: &[&str]) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(self.run(args)?.trim_ascii_end()).into())
+    }
+
+    /// For a command that says no with status 1.
+    pub fn find(self, args: &[&str]) -> io::Result<Option<String>> {
+        let output = output(self.command(args), &[])?;
+        if output.status.code() == Some(1) {
+            return Ok(None);
+        }
+        Ok(Some(String::from_utf8_lossy(checked(output)?.trim_ascii_end()).into()))
+    }
+
+    pub fn id_of(self, name: &str) -> io::Result<Option<String>> {
+        self.find(&["rev-parse", "--quiet", "--verify", name])
+    }
+
+    /// The full name of the branch that is checked out. None if HEAD is detached.
+    pub fn branch(self) -> io::Result<Option<String>> {
+        self.find(&["symbolic-ref", "--quiet", "HEAD"])
+    }
+
+    pub fn is_ancestor(self, older: &str, newer: &str) -> io::Result<bool> {
+        Ok(self.find(&["merge-base", "--is-ancestor", older, newer])?.is_some())
+    }
+
+    /// The paths in the index, from this folder on.
+    pub fn tracked(self) -> io::Result<Vec<PathBuf>> {
+        Ok(fields(&self.run(&["ls-files", "-z"])?).map(path).collect())
+    }
+
+    pub fn differences(self, old: Option<&str>, new: &str) -> io::Result<Vec<Difference>> {
+        let old = match old {
+            Some(old) => old.into(),
+            None => self.text(&["hash-object", "-t", "tree", "--stdin"])?,
+        };
+        let listed = self.run(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", &old, new])?;
+        Ok(parse_differences(&listed))
+    }
+
+    /// The ids that these files would have if they were committed as they are now. Other paths are left out.
+    pub fn ids_on_disk<'p>(self, paths: impl Iterator<Item = &'p PathBuf>) -> io::Result<BTreeMap<PathBuf, String>> {
+        let folder = tempfile::tempdir()?;
+        let with_empty_index = |args: &[&str], input: &[u8]| {
+            let mut command = self.command(&[&["-c", "core.sparseCheckout=false"], args].concat());
+            command.env("GIT_INDEX_FILE", folder.path().join("index"));
+            checked(output(command, input)?)
+        };
+        let files = paths.filter(|path| super::files::find(self.0, path).is_some());
+        with_empty_index(&["update-index", "--add", "--info-only", "-z", "--stdin"], &joined(files))?;
+        let listed = with_empty_index(&["ls-files", "--stage", "-z"], &[])?;
+        let entry = |line: &[u8]| {
+            let (facts, name) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
+            Some((path(&name[1..]), String::from_utf8_lossy(facts).split(' ').nth(1)?.to_owned()))
+        };
+        Ok(fields(&listed).filter_map(entry).collect())
+    }
+}
+
+/// Paths as git reads them with `-z`.
+pub fn joined<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> Vec<u8> {
+    paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
+}
+
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Each is `:OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS`, and then its path.
+fn parse_differences(listed: &[u8]) -> Vec<Difference> {
+    let (mut fields, mut differences) = (fields(listed), Vec::new());
+    while let (Some(facts), Some(name)) = (fields.next(), fields.next()) {
+        let facts = String::from_utf8_lossy(facts);
+        let [old_mode, new_mode, old_id, new_id, _] = facts.split(' ').collect::<Vec<_>>()[..] else { continue };
+        let id = |id: &str| if id.trim_matches('0').is_empty() { None } else { Some(id.to_owned()) };
+        differences.push(Difference {
+            path: path(name),
+            old_id: id(old_id),
+            new_id: id(new_id),
+            new_mode: new_mode.into(),
+            is_submodule: old_mode == ":160000" || new_mode == "160000",
+        });
+    }
+    differences
+}
+
+fn output(mut command: Command, input: &[u8]) -> io::Result<Output> {
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.map_err(|error| io::Error::other(format!("cannot run git: {}", error.kind())))?;
+    let stdin = child.stdin.take();
+    std::thread::scope(|scope| {
+        // If git stops reading, its status says why.
+        scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+        child.wait_with_output()
+    })
+}
+
+fn checked(output: Output) -> io::Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    let lines: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.starts_with("hint:")).take(6).collect();
+    Err(io::Error::other(format!("git: {}", lines.join(" "))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn differences_are_read_whatever_their_files_are_named_and_wherever_the_list_is_cut() {
+        let mut rng = fastrand::Rng::with_seed(41);
+        for _ in 0..300 {
+            let name = |_| (0..rng.usize(1..9)).map(|_| *rng.choice(b"a :\t\n0\xff").unwrap()).collect::<Vec<u8>>();
+            let names: Vec<_> = (0..4).map(name).collect();
+            let listed: Vec<u8> =
+                names.iter().flat_map(|name| [b":000000 100755 0000 a0b0 A\0", &name[..], b"\0"].concat()).collect();
+            let read = parse_differences(&listed);
+            assert!(read.iter().map(|one| one.path.clone()).eq(names.iter().map(|name| path(name))));
+            assert!(read.iter().all(|one| one.old_id.is_none() && one.new_id.as_deref() == Some("a0b0")));
+            assert!(parse_differences(&listed[..rng.usize(..listed.len())]).len() <= read.len());
+        }
+    }
+}
