@@ -1,6 +1,8 @@
 //! A host's processes, and the panes that they run in.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, getsid};
@@ -35,6 +37,17 @@ fn parse_stat(line: &str, page_bytes: u64) -> Option<(u32, Process)> {
         is_marked: false,
     };
     Some((line.split(' ').next()?.parse().ok().filter(|_| fields[0] != "Z")?, process))
+}
+
+/// The processes of this Linux machine, without their memory. It reads one file for each, which is quicker than sysinfo.
+fn read_proc() -> HashMap<u32, Process> {
+    let mut buffer = [0; 2048];
+    let mut read = |entry: std::fs::DirEntry| {
+        let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
+        let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
+        parse_stat(&String::from_utf8_lossy(&buffer[..length]), 0)
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(&mut read).collect()
 }
 
 impl Remote {
@@ -106,7 +119,10 @@ impl Host {
         if !cfg!(target_os = "linux") {
             return self.processes(Some(mark.variable()));
         }
-        let mut all = self.processes(None)?;
+        let mut all = read_proc();
+        if all.is_empty() {
+            return Err(Error::NoProcessList(self.location().name().into()));
+        }
         for (pid, process) in &mut all {
             let is_known = unmarked.get(pid).is_some_and(|known| known.started == process.started);
             process.is_marked = !is_known && mark.is_on_local_process(*pid);
