@@ -122,7 +122,8 @@ fn instance_for_running_agents() -> Result<Instance, Failure> {
     let (instance, mistake) = Instance::load_despite_mistakes(Paths::from_env()?, |_| Ok(()))?;
     if let Some(mistake) = mistake {
         let Failure { message, .. } = mistake.into();
-        output::note(&format!("codeman: warning: {message}. Nothing can be launched until that is corrected."));
+        output::note(&format!("codeman: warning: {message}"));
+        output::note("  Nothing can be launched until that is corrected.");
     }
     Ok(instance)
 }
