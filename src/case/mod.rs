@@ -1,5 +1,6 @@
 //! Where work happens.
 
 pub mod changes;
+pub mod files;
 pub mod git;
 pub mod worktree;

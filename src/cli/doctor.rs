@@ -45,6 +45,7 @@ pub fn run(paths: Paths, json: bool) -> Result<(), Failure> {
             for path in instance.damaged_records() {
                 check("record", Level::Warning, Err(crate::session::Error::DamagedRecord(path).into()));
             }
+            check("trash", Level::Warning, super::trash::summary(&instance));
             let env = instance.inheritable();
             std::thread::scope(|scope| {
                 let searches: Vec<_> =

@@ -14,6 +14,7 @@ mod run;
 mod skills;
 mod status;
 mod timeline;
+mod trash;
 mod worktree;
 
 #[cfg(fuzzing)]
@@ -72,6 +73,9 @@ enum Command {
     /// List, merge and remove the git worktrees of `agent spawn --worktree`
     #[command(subcommand)]
     Worktree(worktree::Command),
+    /// List, restore and delete the removed worktrees that held something that git does not have
+    #[command(subcommand)]
+    Trash(trash::Command),
     /// Say whether an agent CLI is installed, where, and at which version
     Status {
         #[arg(default_value = crate::agent::Registry::DEFAULT_MODE)]
@@ -150,6 +154,7 @@ fn run(Cli { command, json }: Cli) -> Result<(), Failure> {
         Some(Command::Skills(command)) => command.run(&instance()?, json),
         Some(Command::Run(run)) => run.run(&instance()?, json),
         Some(Command::Worktree(command)) => command.run(&instance()?, json),
+        Some(Command::Trash(command)) => command.run(&instance()?, json),
         Some(Command::Status { mode }) => status::run(&instance()?, &mode, json),
         Some(Command::Install { mode }) => install::run(&instance()?, &mode, json),
         Some(Command::Relay { id }) => Ok(crate::session::relay(&Paths::from_env()?, &id)?),

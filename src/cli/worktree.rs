@@ -1,12 +1,15 @@
 //! `codeman worktree`
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
+use signal_hook::consts::SIGINT;
 
 use super::output;
-use crate::case::worktree::{Finish, Repository, Work, Worktree};
+use crate::case::worktree::{Finish, Removed, Repository, Work, Worktree};
 use crate::config::shorten_home;
 use crate::failure::Failure;
 use crate::session::{Instance, Site, sessions_in};
@@ -26,11 +29,11 @@ pub enum Command {
         #[arg(long, value_name = "BRANCH")]
         into: Option<String>,
     },
-    /// Remove a worktree and the branch that was made for it, unless work would be lost
+    /// Remove a worktree and the branch that was made for it, unless it has work to merge
     Rm {
         #[command(flatten)]
         target: Target,
-        /// Lose its uncommitted, untracked and unmerged work. Give the branch's name again to confirm that
+        /// Move its uncommitted, untracked and unmerged work to the trash. Give the branch's name again to confirm that
         #[arg(long, value_name = "BRANCH")]
         discard: Option<String>,
     },
@@ -62,26 +65,53 @@ pub struct Target {
 
 impl Command {
     pub fn run(self, instance: &Instance, json: bool) -> Result<(), Failure> {
-        let (report, line) = match self {
+        let removed = match self {
             Self::Ls(place) => return list(instance, &place.site(instance)?, json),
             Self::Finish { target: Target { branch, place, close }, commit, into } => {
                 let Site { host, folder, .. } = place.site(instance)?;
-                let merged = instance.finish_worktree(&host, &folder, &branch, &Finish { commit, into }, close)?;
-                (json!({ "branch": branch, "into": merged.into, "commits": merged.commits }), merged.describe(&branch))
+                let finish = Finish { commit, into, reviewed: None, may_exit: guard_against_interrupt()? };
+                instance.finish_worktree(&host, &folder, &branch, &finish, close)?
             }
             Self::Rm { target: Target { branch, place, close }, discard } => {
                 let Site { host, folder, .. } = place.site(instance)?;
-                instance.remove_worktree(&host, &folder, &branch, discard.as_deref(), close)?;
-                (json!({ "branch": branch }), format!("Removed the worktree of {branch}."))
+                instance.remove_worktree(&host, &folder, &branch, discard.as_deref(), close)?
             }
         };
-        Ok(if json { output::json(&report) } else { output::line(&line) }?)
+        Ok(report(&removed, json)?)
+    }
+}
+
+/// While the flag is false, a first Ctrl+C reaches only git, so that we are there to undo what it leaves half done.
+fn guard_against_interrupt() -> std::io::Result<Arc<AtomicBool>> {
+    let may_exit = Arc::new(AtomicBool::new(true));
+    signal_hook::flag::register_conditional_default(SIGINT, may_exit.clone())?;
+    signal_hook::flag::register(SIGINT, may_exit.clone())?;
+    Ok(may_exit)
+}
+
+fn report(removed: &Removed, json: bool) -> std::io::Result<()> {
+    if json {
+        let mut report = json!({ "branch": removed.branch, "trash": removed.kept.as_ref().map(|entry| &entry.id) });
+        if let Some(merged) = &removed.merged {
+            report["into"] = json!(merged.into);
+            report["commits"] = json!(merged.commits);
+        }
+        return output::json(&report);
+    }
+    output::line(&removed.describe())?;
+    match &removed.kept {
+        Some(entry) => output::line(&format!(
+            "Kept in the trash: {}. `codeman trash restore {}` brings the worktree back.",
+            entry.summary(),
+            entry.id
+        )),
+        None => Ok(()),
     }
 }
 
 fn list(instance: &Instance, site: &Site, json: bool) -> Result<(), Failure> {
-    let (repository, sessions) =
-        (Repository::at(&site.host, &site.folder)?, instance.sessions_at(site.host.location())?);
+    let repository = Repository::at(&site.host, &site.folder)?;
+    let sessions = instance.sessions_sharing_files(&site.host)?;
     let with_work = repository.worktrees.iter().map(|worktree| repository.work(worktree).map(|work| (worktree, work)));
     let all: Vec<(&Worktree, Work)> = with_work.collect::<Result<_, _>>()?;
     let describe = |&(worktree, work): &(&Worktree, Work)| {

@@ -11,6 +11,7 @@ mod pattern;
 pub mod policy;
 mod screen;
 mod skills;
+mod trash;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -57,6 +58,7 @@ pub enum Error {
 pub struct Config {
     pub ui: Ui,
     pub notify: Notify,
+    pub trash: trash::Trash,
     pub keys: BTreeMap<Spanned<String>, OneOrMany>,
     pub endpoints: BTreeMap<Name, Spanned<Endpoint>>,
     pub skills: BTreeMap<Spanned<String>, SkillSet>,

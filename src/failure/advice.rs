@@ -4,7 +4,6 @@ use std::io;
 
 use super::{Code, Failure};
 use crate::agent;
-use crate::case::{git, worktree};
 use crate::{config, host, mcp, run, session, skills, tmux};
 
 /// Points at the likeliest of `known`, or lists them.
@@ -205,60 +204,6 @@ impl From<skills::Error> for Failure {
             _ => Code::Error,
         };
         Self::caused_by(&error, next).with_code(code)
-    }
-}
-
-impl From<git::Error> for Failure {
-    fn from(error: git::Error) -> Self {
-        use git::Error::*;
-        let next = match error {
-            Run { .. } => "Check that the folder is still there.",
-            Missing => "Install it with your package manager: `sudo apt install git` or `brew install git`.",
-            NoRepository(_) => "Choose a folder of a git project, or run `git init` and commit there.",
-            Failed(_) => "Put right what git reports, and try again.",
-        };
-        Self::caused_by(&error, next)
-    }
-}
-
-impl From<worktree::Error> for Failure {
-    fn from(error: worktree::Error) -> Self {
-        use worktree::Error::*;
-        let quoted = |name: &str| shlex::try_quote(name).unwrap_or_default().into_owned();
-        let next = match &error {
-            Git(_) => String::new(),
-            BadBranch(_) => "Choose one such as fix/login, without spaces and not starting with a dash.".into(),
-            NoCommits(_) => "Make a first commit there.".into(),
-            NotOurs { .. } => "Choose another branch, or work in that folder without a worktree.".into(),
-            Unknown { known, .. } if known.is_empty() => {
-                "Check the folder; `codeman worktree ls DIR` lists them.".into()
-            }
-            Unknown { branch, known } => choices(branch, known),
-            Missing { .. } => {
-                "If it moved, run `git worktree repair` with its new path. Otherwise finish or remove it.".into()
-            }
-            OffBranch(branch) => format!("Bring that work onto {branch}, and check {branch} out there again."),
-            NoBase { .. } => "Name one with `codeman worktree finish BRANCH --into BASE`.".into(),
-            Uncommitted { .. } => "Commit that work, or give --commit MESSAGE.".into(),
-            Unresolved { .. } => "Resolve them in the worktree, `git add` the files, and finish again.".into(),
-            Conflict { base, .. } => {
-                format!(
-                    "Run `git merge {}` in the worktree and resolve it, or ask its agent to. Then finish again.",
-                    quoted(base)
-                )
-            }
-            WouldLose { branch, .. } => format!("Finish it, or give `--discard {}` to lose that work.", quoted(branch)),
-            Holds { .. } => "Move or remove that one first, with `git worktree`.".into(),
-            NotConfirmed { .. } => "Give the branch's own name to confirm the loss of its work.".into(),
-            InUse { .. } => "Give --close to end those sessions too.".into(),
-        };
-        match error {
-            Git(error) => error.into(),
-            BadBranch(_) | NoCommits(_) | Unknown { .. } | Missing { .. } | NoBase { .. } => {
-                Self::caused_by(&error, next)
-            }
-            _ => Self::caused_by(&error, next).with_code(Code::Refused),
-        }
     }
 }
 

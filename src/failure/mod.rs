@@ -2,6 +2,7 @@
 
 mod advice;
 mod endpoint;
+mod worktrees;
 
 use std::error::Error;
 use std::io;

@@ -41,7 +41,7 @@ pub use status::reading::{Dialog, Reading};
 pub use status::relay::fuzz_relay;
 pub use status::relay::relay;
 pub use status::schedule::{Glance, ROUND, Schedule, Step};
-pub use worktrees::sessions_in;
+pub use worktrees::{TrashItem, TrashListing, format_size, sessions_in};
 
 use crate::agent::Registry;
 use crate::config::{self, Config, Paths};

@@ -52,6 +52,7 @@ pub enum Intent {
         replacing: Option<Name>,
     },
     Changes(super::dialogs::ChangesTask),
+    Trash(super::dialogs::TrashTask),
     AskToRemoveEndpoint(Name),
     RemoveEndpoint(Name),
     SyncMcp(std::sync::Arc<crate::mcp::Plan>),

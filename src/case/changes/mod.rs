@@ -4,11 +4,12 @@
 mod diff;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use diff::{Diff, DiffLine, LineKind};
 
 use super::git;
-use super::worktree::{Error, Repository, Work, Worktree};
+use super::worktree::{Error, Repository, Snapshot, Work, Worktree};
 use crate::host::Host;
 
 /// Finding renamed files takes time by the square of their number. Past this many, only exact ones are found.
@@ -23,7 +24,16 @@ pub struct Changes {
     base: String,
     /// In the order of their paths.
     pub files: Vec<Change>,
-    pub worktree: Option<(Worktree, Work)>,
+    /// None unless the checkout is a worktree of ours.
+    pub review: Option<Review>,
+}
+
+/// A worktree as the user is shown it.
+#[derive(Debug, Clone)]
+pub struct Review {
+    pub worktree: Worktree,
+    pub work: Work,
+    pub snapshot: Arc<Snapshot>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,9 +66,17 @@ impl Changes {
                 .unwrap_or(worktree.mark.start.clone()),
             None => here.head.clone(),
         };
-        let mut files = parse(&git.run(&format!("{DIFF} --raw --numstat -z"), &[base.as_ref(), "--".as_ref()])?);
         let status = git.status()?;
-        let work = Work { unmerged: worktree.map_or(Ok(0), |ours| repository.unmerged(ours))?, ..Work::of(&status) };
+        // The snapshot comes first, so that whatever changes after it counts as not yet seen.
+        let review = match worktree {
+            Some(worktree) => Some(Review {
+                snapshot: repository.snapshot(here, &status)?.into(),
+                work: Work { unmerged: repository.unmerged(worktree)?, ..Work::of(&status) },
+                worktree: worktree.clone(),
+            }),
+            None => None,
+        };
+        let mut files = parse(&git.run(&format!("{DIFF} --raw --numstat -z"), &[base.as_ref(), "--".as_ref()])?);
         files.extend(status.untracked.into_iter().map(|path| Change { path, kind: Kind::Untracked, lines: None }));
         files.sort_by(|a, b| a.path.cmp(&b.path));
         for path in status.conflicted {
@@ -67,8 +85,7 @@ impl Changes {
                 Err(index) => files.insert(index, Change { path, kind: Kind::Conflicted, lines: None }),
             }
         }
-        let worktree = worktree.map(|worktree| (worktree.clone(), work));
-        Ok(Self { host: host.clone(), top: here.path.clone(), base, files, worktree })
+        Ok(Self { host: host.clone(), top: here.path.clone(), base, files, review })
     }
 }
 
@@ -99,7 +116,7 @@ fn parse(output: &[u8]) -> Vec<Change> {
 
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
-    let _ = (parse(bytes), git::Status::parse(bytes));
+    let _ = (parse(bytes), git::Status::parse(bytes), git::Difference::parse(bytes), git::IndexEntry::parse(bytes));
     assert!(diff::parse(&git::text(bytes)).iter().all(|line| line.text == crate::terminal::printable(&line.text)));
 }
 

@@ -1,9 +1,11 @@
 //! Makes a worktree, or finds the one that a branch already has.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::repository::follow;
-use super::{Error, Mark, Repository};
+use super::{Error, Mark, Repository, Transaction};
+use crate::case::files::Files;
 use crate::case::git::{self, branch_ref};
 
 /// Inside the project, so that whatever holds for the project's folder holds for them: a CLI's trust, or a mount.
@@ -31,76 +33,166 @@ pub fn in_project(folder: &Path) -> Option<(PathBuf, String)> {
     Some((counterpart, top.file_name()?.to_string_lossy().into()))
 }
 
-impl Repository {
+/// The branch that a new worktree gets.
+struct Start {
+    branch: String,
+    /// The full name of the remote branch that it starts from and tracks.
+    upstream: Option<String>,
+}
+
+impl Transaction {
     pub fn open(&self, branch: &Branch) -> Result<Opened, Error> {
-        let branch = match branch {
-            Branch::Named(name) => name.clone(),
-            Branch::Fresh => {
-                let is_free = |name: &String| self.tip(name).is_none() && self.remote_branches(name).is_empty();
-                (1..).map(|number| format!("agent-{number}")).find(is_free).unwrap_or_default()
-            }
+        let repository = &self.repository;
+        let start = match branch {
+            Branch::Named(name) => repository.start_for(name)?,
+            Branch::Fresh => Start { branch: repository.fresh_branch()?, upstream: None },
         };
-        let (top, is_new) = match self.find(&branch) {
-            Ok(worktree) => worktree.check_present().map(|()| (worktree.checkout.path.clone(), false))?,
-            Err(Error::Unknown { .. }) => (self.make(&branch)?, true),
+        let (top, is_new) = match repository.find(&start.branch) {
+            Ok(worktree) => {
+                worktree.check_present()?;
+                repository.hide_worktrees()?;
+                (worktree.checkout.path.clone(), false)
+            }
+            Err(Error::Unknown { .. }) => (self.make(&start)?, true),
             Err(error) => return Err(error),
         };
         // A folder with nothing committed in it has no counterpart.
-        let folder = Some(top.join(&self.prefix)).filter(|folder| self.host.stat(folder).is_some()).unwrap_or(top);
-        Ok(Opened { branch, folder: folder.components().collect(), is_new })
+        let counterpart = top.join(&repository.prefix);
+        let folder = if repository.host.stat(&counterpart).is_some() { counterpart } else { top };
+        Ok(Opened { branch: start.branch, folder: folder.components().collect(), is_new })
     }
 
-    fn remote_branches(&self, branch: &str) -> Vec<&str> {
-        let is_it = |name: &&str| {
-            name.strip_prefix("refs/remotes/")
-                .and_then(|name| name.split_once('/'))
-                .is_some_and(|(_, name)| name == branch)
-        };
-        self.refs.keys().map(String::as_str).filter(is_it).collect()
-    }
-
-    fn make(&self, branch: &str) -> Result<PathBuf, Error> {
-        let git = self.git(&self.main);
+    fn make(&self, Start { branch, upstream }: &Start) -> Result<PathBuf, Error> {
+        let (repository, files) = (&self.repository, self.journal.files());
+        let Repository { main, here, .. } = repository;
         let is_misread =
-            branch.starts_with('-') || ["HEAD", "@"].contains(&branch) || branch.contains(char::is_control);
-        if is_misread || !git.ask("check-ref-format", &[branch_ref(branch).as_ref()])?.0 {
-            return Err(Error::BadBranch(branch.into()));
+            branch.starts_with('-') || ["HEAD", "@"].contains(&branch.as_str()) || branch.contains(char::is_control);
+        if is_misread || !repository.git(main).ask("check-ref-format", &[branch_ref(branch).as_ref()])?.0 {
+            return Err(Error::BadBranch(branch.clone()));
         }
-        if !self.here.has_commit() {
-            return Err(Error::NoCommits(self.here.path.clone()));
+        if !here.has_commit() {
+            return Err(Error::NoCommits(here.path.clone()));
         }
-        let (folder, name) = (self.main.join(FOLDER), folder_name(branch));
-        let names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
-        let is_free = |path: &PathBuf| {
-            self.checkouts.iter().all(|checkout| checkout.path != *path) && self.host.stat(path).is_none()
-        };
-        let path = names.map(|name| folder.join(name)).find(is_free).unwrap_or_default();
+        let path = main.join(FOLDER).join(repository.free_name(branch)?);
         let mark = Mark {
             version: Mark::VERSION,
-            branch: branch.into(),
-            base: self.here.branch.clone(),
-            start: self.here.head.clone(),
-            is_branch_ours: self.tip(branch).is_none(),
+            branch: branch.clone(),
+            base: here.branch.clone(),
+            start: here.head.clone(),
+            is_branch_ours: repository.tip(branch).is_none(),
         };
-        // The folder hides itself from git, so that no file of the project's has to change.
-        git.shell(r#"mkdir -p "$1" && echo '*' > "$1/.gitignore""#, &[folder.as_ref()])?;
-        let added = match self.remote_branches(branch)[..] {
-            _ if !mark.is_branch_ours => git.run("worktree add -q", &[path.as_ref(), branch.as_ref()]),
-            [remote] => git.run("worktree add -q --track -b", &[branch.as_ref(), path.as_ref(), remote.as_ref()]),
-            _ => git.run("worktree add -q -b", &[branch.as_ref(), path.as_ref(), mark.start.as_ref()]),
+        repository.hide_worktrees()?;
+        let add = |options: &str, values: &[&OsStr]| self.journal.run(main, &format!("worktree add {options}"), values);
+        let added = match upstream {
+            _ if !mark.is_branch_ours => add("-q", &[path.as_ref(), branch.as_ref()]),
+            Some(upstream) => add("-q --track -b", &[branch.as_ref(), path.as_ref(), upstream.as_ref()]),
+            None => add("-q -b", &[branch.as_ref(), path.as_ref(), mark.start.as_ref()]),
         };
         // When only a hook fails, git leaves the worktree, which must not be left without an owner.
-        let marked = self.mark(&path, &mark);
-        Ok(added.and(marked).map(|()| path)?)
+        if let Some(git_folder) = linked_git_folder(files, &path)? {
+            mark.save(files, &git_folder)?;
+        }
+        added.map(|_| path)
+    }
+}
+
+impl Repository {
+    fn remotes(&self) -> Result<Vec<String>, Error> {
+        Ok(self.git(&self.main).line("remote", &[])?.lines().map(String::from).collect())
     }
 
-    fn mark(&self, worktree: &Path, mark: &Mark) -> Result<(), git::Error> {
-        let link = self.host.text(&worktree.join(".git"));
-        let own = link.trim_end_matches('\n').strip_prefix("gitdir: ");
-        let file = follow(worktree, own.ok_or_else(|| git::Error::NoRepository(worktree.into()))?).join(Mark::FILE);
-        let json = serde_json::json!(mark).to_string();
-        self.git(&self.main).shell(r#"printf '%s\n' "$1" > "$2""#, &[json.as_ref(), file.as_ref()])
+    fn remote_tip(&self, remote: &str, branch: &str) -> Option<&String> {
+        self.refs.get(&format!("refs/remotes/{remote}/{branch}"))
     }
+
+    fn fresh_branch(&self) -> Result<String, Error> {
+        let remotes = self.remotes()?;
+        let is_free = |name: &String| {
+            self.is_free_branch(name) && remotes.iter().all(|remote| self.remote_tip(remote, name).is_none())
+        };
+        Ok((1..).map(|number| format!("agent-{number}")).find(is_free).unwrap_or_default())
+    }
+
+    /// Works out which branch the user means by `name`: a local one, one on a remote, or a new one.
+    fn start_for(&self, name: &str) -> Result<Start, Error> {
+        if self.tip(name).is_some() || self.find(name).is_ok() {
+            return Ok(Start { branch: name.into(), upstream: None });
+        }
+        let (git, mut remotes) = (self.git(&self.main), self.remotes()?);
+        let on = |remote: &str, branch: &str| Start {
+            branch: branch.into(),
+            upstream: Some(format!("refs/remotes/{remote}/{branch}")),
+        };
+        for remote in &remotes {
+            let Some(branch) = name.strip_prefix(&format!("{remote}/")) else { continue };
+            if self.remote_tip(remote, branch).is_none() {
+                continue;
+            }
+            let tracked = git.find("config", &[format!("branch.{branch}.remote").as_ref()])?;
+            if self.tip(branch).is_some() && tracked.as_ref() != Some(remote) {
+                return Err(Error::OtherUpstream { branch: branch.into(), remote: remote.clone() });
+            }
+            return Ok(on(remote, branch));
+        }
+        remotes.retain(|remote| self.remote_tip(remote, name).is_some());
+        remotes.sort_by_key(|remote| remote != "origin");
+        let Some(first) = remotes.first() else { return Ok(Start { branch: name.into(), upstream: None }) };
+        match git.find("config checkout.defaultRemote", &[])? {
+            Some(preferred) if remotes.contains(&preferred) => Ok(on(&preferred, name)),
+            _ if remotes.iter().all(|remote| self.remote_tip(remote, name) == self.remote_tip(first, name)) => {
+                Ok(on(first, name))
+            }
+            _ => Err(Error::SeveralRemotes { branch: name.into(), remotes }),
+        }
+    }
+
+    /// Whether a branch of this name can be made. Git cannot have both `fix` and `fix/login`.
+    pub(super) fn is_free_branch(&self, branch: &str) -> bool {
+        let wanted = PathBuf::from(branch_ref(branch));
+        let is_in_the_way = |name: &String| wanted.starts_with(name) || Path::new(name).starts_with(&wanted);
+        !self.refs.keys().any(is_in_the_way) && self.find(branch).is_err()
+    }
+
+    /// A name that is free both for a worktree's folder and for git's own folder for it.
+    pub(super) fn free_name(&self, branch: &str) -> Result<String, Error> {
+        let (first, mut number) = (folder_name(branch), 1);
+        loop {
+            let name = if number == 1 { first.clone() } else { format!("{first}-{number}") };
+            let places = [self.main.join(FOLDER).join(&name), self.common.join("worktrees").join(&name)];
+            let is_listed = self.checkouts.iter().any(|checkout| checkout.path == places[0]);
+            if !is_listed && Files(&self.host).metadata(&self.main, &places)?.iter().all(Option::is_none) {
+                return Ok(name);
+            }
+            number += 1;
+        }
+    }
+
+    /// Hides the folder of worktrees without changing a file of the project's.
+    pub(super) fn hide_worktrees(&self) -> Result<(), Error> {
+        let files = Files(&self.host);
+        // Tools that read only `.gitignore` files need this one, but `git clean -x` deletes it.
+        let ignore = self.main.join(FOLDER).join(".gitignore");
+        if !files.exists(&ignore)? {
+            files.append(&ignore, "*\n")?;
+        }
+        let (exclude, pattern) = (self.common.join("info/exclude"), format!("/{FOLDER}/"));
+        let patterns = git::text(&files.read(&exclude)?.unwrap_or_default());
+        if !patterns.lines().any(|line| line == pattern) {
+            let line_break = if patterns.is_empty() || patterns.ends_with('\n') { "" } else { "\n" };
+            files.append(&exclude, &format!("{line_break}{pattern}\n"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The path in the `.git` file of a linked worktree or a submodule.
+pub(super) fn read_link(files: Files, checkout: &Path) -> Result<Option<String>, Error> {
+    let text = git::text(&files.read(&checkout.join(".git"))?.unwrap_or_default());
+    Ok(text.trim_end_matches('\n').strip_prefix("gitdir: ").map(String::from))
+}
+
+pub(super) fn linked_git_folder(files: Files, checkout: &Path) -> Result<Option<PathBuf>, Error> {
+    Ok(read_link(files, checkout)?.map(|link| follow(checkout, &link)))
 }
 
 /// One plain part of a path: tools that an agent runs are seldom careful with odd ones.

@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Checkout, Error, Mark, Worktree};
+use super::{Checkout, Error, Mark, Worktree, in_project, open, trash};
 use crate::case::git::{self, Git};
 use crate::host::Host;
 
 /// As it was when it was read.
 pub struct Repository {
-    pub(super) host: Host,
+    pub host: Host,
     /// The checkout that it was found from, and the way down from there to the folder that was given.
     pub here: Checkout,
     pub(super) prefix: PathBuf,
     /// The main checkout, or the repository itself if it is bare.
-    pub(super) main: PathBuf,
+    pub main: PathBuf,
+    /// The git folder that all checkouts share.
+    pub common: PathBuf,
     pub(super) checkouts: Vec<Checkout>,
     /// The commit of each branch, local or remote, by its full name.
     pub(super) refs: BTreeMap<String, String>,
@@ -23,20 +25,31 @@ pub struct Repository {
 
 impl Repository {
     pub fn at(host: &Host, folder: &Path) -> Result<Self, Error> {
-        let git = Git { host, folder };
-        let words = "rev-parse --path-format=absolute --show-toplevel --git-dir --git-common-dir --show-prefix";
-        let found = git.run(words, &[])?;
-        let lines: Vec<PathBuf> = found.split(|&byte| byte == b'\n').map(git::path).collect();
-        let [top, own, common, prefix, _] = <[PathBuf; 5]>::try_from(lines)
-            .map_err(|_| git::Error::Failed("the path has a line break in it".into()))?;
+        let Position { folder, top, own, common, prefix } = Position::of(host, folder)?;
+        let git = Git { host, folder: &folder };
         let mut checkouts = parse_checkouts(&git.run("worktree list --porcelain -z", &[])?);
-        // For a submodule, git lists its own folder in place of the checkout.
-        if let Some(main) = checkouts.first_mut().filter(|_| own == common) {
-            main.path.clone_from(&top);
+        if let Some(main) = checkouts.first_mut() {
+            match &top {
+                // For a submodule or a separate git folder, git lists that folder in place of the checkout.
+                Some(top) if own == common => main.path.clone_from(top),
+                Some(top) if main.path == common && !main.is_bare => {
+                    main.path = in_project(top).map_or(common.clone(), |(project, _)| project);
+                }
+                _ => {}
+            }
         }
-        let here = checkouts.iter().find(|checkout| checkout.path == top).cloned();
-        let here =
-            here.ok_or_else(|| git::Error::Failed("this worktree was moved; run `git worktree repair`".into()))?;
+        let here = match &top {
+            Some(top) => checkouts.iter().find(|checkout| checkout.path == *top),
+            None => checkouts.first(),
+        };
+        let moved = || git::Error::Failed("this worktree was moved; run `git worktree repair`".into());
+        let mut here = here.cloned().ok_or_else(moved)?;
+        if here.is_bare {
+            // Nothing is checked out there, so the default branch stands in.
+            let branch = git.find("symbolic-ref -q HEAD", &[])?.unwrap_or_default();
+            here.branch = branch.strip_prefix("refs/heads/").map(String::from);
+            here.head = git.resolve("HEAD")?.unwrap_or_default();
+        }
         let refs = git.line("for-each-ref --format=%(refname):%(objectname) refs/heads refs/remotes", &[])?;
         let refs = refs.lines().filter_map(|line| line.split_once(':')).map(|(name, id)| (name.into(), id.into()));
         let ours = |file: &Path| {
@@ -44,13 +57,17 @@ impl Repository {
                 serde_json::from_str(&host.text(file)).ok().filter(|mark: &Mark| mark.version == Mark::VERSION)?;
             let link = follow(file.parent()?, host.text(&file.with_file_name("gitdir")).trim_end_matches('\n'));
             let checkout = checkouts.iter().skip(1).find(|checkout| Some(&*checkout.path) == link.parent())?.clone();
-            Some(Worktree { checkout, mark })
+            Some(Worktree { checkout, mark, git_folder: file.parent()?.into() })
         };
         let marks = host.glob(&common, &format!("worktrees/*/{}", Mark::FILE));
         let mut worktrees: Vec<Worktree> = marks.iter().filter_map(|file| ours(&file.path)).collect();
         worktrees.sort_by(|a, b| a.mark.branch.cmp(&b.mark.branch));
-        let main = checkouts.first().map_or(top, |main| main.path.clone());
-        Ok(Self { host: host.clone(), here, prefix, main, refs: refs.collect(), checkouts, worktrees })
+        let main = checkouts.first().unwrap_or(&here).path.clone();
+        Ok(Self { host: host.clone(), here, prefix, main, common, refs: refs.collect(), checkouts, worktrees })
+    }
+
+    pub fn common_folder(host: &Host, folder: &Path) -> Result<PathBuf, Error> {
+        Ok(Position::of(host, folder)?.common)
     }
 
     pub fn find(&self, branch: &str) -> Result<&Worktree, Error> {
@@ -86,10 +103,53 @@ impl Repository {
     pub fn git<'a>(&'a self, folder: &'a Path) -> Git<'a> {
         Git { host: &self.host, folder }
     }
+}
 
-    /// The same repository as it is now.
-    pub fn reread(&self) -> Result<Self, Error> {
-        Self::at(&self.host, &self.here.path)
+/// Where a folder lies in its repository.
+struct Position {
+    /// A folder in which git can be run.
+    folder: PathBuf,
+    /// The top of the checkout. There is none in a bare repository.
+    top: Option<PathBuf>,
+    /// Git's own folder for that checkout.
+    own: PathBuf,
+    common: PathBuf,
+    /// The way down from the top.
+    prefix: PathBuf,
+}
+
+impl Position {
+    fn of(host: &Host, folder: &Path) -> Result<Self, Error> {
+        // A shell that was in a worktree follows it into the trash.
+        if let Some(trash) = folder.ancestors().find(|part| part.ends_with(trash::FOLDER))
+            && let Some(common) = trash.parent()
+            && host.stat(&common.join("HEAD")).is_some()
+        {
+            return Self::ask_git(host, common);
+        }
+        match Self::ask_git(host, folder) {
+            // Halfway to or from the trash, a worktree's folder belongs to no repository.
+            Err(error @ Error::Git(git::Error::NoRepository(_) | git::Error::Run { .. })) => {
+                let project = folder.ancestors().find(|part| part.ends_with(open::FOLDER));
+                project.and_then(|all| all.ancestors().nth(2)).map_or(Err(error), |top| Self::ask_git(host, top))
+            }
+            found => found,
+        }
+    }
+
+    fn ask_git(host: &Host, folder: &Path) -> Result<Self, Error> {
+        let (git, words) = (Git { host, folder }, "rev-parse --path-format=absolute --git-dir --git-common-dir");
+        let (output, has_checkout) = match git.run(&format!("{words} --show-toplevel --show-prefix"), &[]) {
+            Err(git::Error::NoRepository(_)) => (git.run(words, &[])?, false),
+            output => (output?, true),
+        };
+        let lines: Vec<PathBuf> = output.split(|&byte| byte == b'\n').map(git::path).collect();
+        let (own, common, top, prefix) = match &lines[..] {
+            [own, common, top, prefix, _] if has_checkout => (own, common, Some(top.clone()), prefix.clone()),
+            [own, common, _] if !has_checkout => (own, common, None, PathBuf::new()),
+            _ => return Err(git::Error::Failed("the path has a line break in it".into()).into()),
+        };
+        Ok(Self { folder: folder.into(), top, own: own.clone(), common: common.clone(), prefix })
     }
 }
 
@@ -122,6 +182,8 @@ fn parse_checkouts(output: &[u8]) -> Vec<Checkout> {
             last.head.extend(field.strip_prefix(b"HEAD ").map(git::text));
             last.branch = field.strip_prefix(b"branch refs/heads/").map(git::text).or(last.branch.take());
             last.is_missing |= field.starts_with(b"prunable");
+            last.is_locked |= field.starts_with(b"locked");
+            last.is_bare |= field == b"bare";
         }
     }
     checkouts
@@ -143,7 +205,8 @@ mod tests {
                 let state = if is_missing { "prunable gitdir file points nowhere" } else { "locked worktree x" };
                 output
                     .extend([b"worktree ", &path[..], format!("\0HEAD 1f\0{place}\0{state}\0\0").as_bytes()].concat());
-                expected.push(Checkout { path: git::path(&path), head: "1f".into(), branch, is_missing });
+                let (path, head) = (git::path(&path), "1f".into());
+                expected.push(Checkout { path, head, branch, is_missing, is_locked: !is_missing, is_bare: false });
             }
             assert_eq!(parse_checkouts(&output), expected);
             assert!(parse_checkouts(&output[rng.usize(..=output.len())..]).len() <= expected.len());

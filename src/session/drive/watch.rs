@@ -40,7 +40,7 @@ impl Instance {
         Ok(sessions)
     }
 
-    fn observed_at(&self, location: &Location) -> Result<Vec<Session>, Error> {
+    pub(in crate::session) fn observed_at(&self, location: &Location) -> Result<Vec<Session>, Error> {
         let mut attempts = 0;
         loop {
             let mut sessions = self.sessions_at(location)?;

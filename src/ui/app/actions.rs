@@ -75,6 +75,7 @@ impl App {
                 None => self.notify("There is no tab. Past Sessions has the timeline of each conversation."),
             },
             Changes => self.open_changes(self.current_folder()),
+            Trash => self.open_trash(),
             Restore => self.offer_restore(true),
             ReopenClosed => self.reopen_closed(),
             Agents => self.open_agents(),
@@ -185,6 +186,7 @@ impl App {
             }
             Intent::RemoveEndpoint(name) => self.remove_endpoint(name),
             Intent::Changes(task) => self.work_on_changes(task),
+            Intent::Trash(task) => self.work_on_trash(task),
             Intent::SyncMcp(plan) => self.sync_mcp(plan),
             Intent::Skills { set, step } => self.survey_skills(Some((set, step))),
             Intent::SearchPast(query) => self.search_past(query),

@@ -34,24 +34,24 @@ impl App {
                 },
                 tell,
             ),
-            ChangesTask::AskToEnd { worktree, work, is_merged } => {
-                self.open(EndWorktree::new(worktree, work, is_merged))
-            }
-            ChangesTask::End { worktree, is_merged, typed } => self.spawn(
+            ChangesTask::AskToEnd { review, is_merged } => self.open(EndWorktree::new(review, is_merged)),
+            ChangesTask::End { review, is_merged, typed } => self.spawn(
                 move |instance| {
-                    let (folder, branch) = (&worktree.checkout.path, &worktree.mark.branch);
+                    let (folder, branch) = (&review.worktree.checkout.path, &review.worktree.mark.branch);
                     if is_merged {
-                        let finish = Finish { commit: typed, into: None };
-                        instance.finish_worktree(&host, folder, branch, &finish, true).map(|done| done.describe(branch))
+                        let finish = Finish { commit: typed, reviewed: Some(review.snapshot), ..Finish::default() };
+                        instance.finish_worktree(&host, folder, branch, &finish, true)
                     } else {
-                        let removed = instance.remove_worktree(&host, folder, branch, typed.as_deref(), true);
-                        removed.map(|()| format!("Removed the worktree of {branch}."))
+                        instance.remove_worktree(&host, folder, branch, typed.as_deref(), true)
                     }
                 },
                 move |app, ended| {
                     tell(app, ChangesNews::Ended { is_gone: ended.is_ok() });
                     match ended {
-                        Ok(text) => app.notify(crate::terminal::printable(&text)),
+                        Ok(removed) => {
+                            let trash = if removed.kept.is_some() { " The rest is in the trash." } else { "" };
+                            app.notify(crate::terminal::printable(&(removed.describe() + trash)));
+                        }
                         Err(error) => app.report(error),
                     }
                 },

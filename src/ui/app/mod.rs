@@ -19,6 +19,7 @@ mod runs;
 mod sessions;
 mod skills;
 mod timers;
+mod trash;
 mod watch;
 
 use std::collections::{HashMap, VecDeque};

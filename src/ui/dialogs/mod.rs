@@ -16,6 +16,7 @@ mod side_pane;
 mod skills;
 mod task_form;
 mod timeline;
+mod trash;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -35,6 +36,7 @@ pub use side_pane::SidePane;
 pub use skills::{SetRow, Skills};
 pub use task_form::TaskForm;
 pub use timeline::TimelineView;
+pub use trash::{TrashNews, TrashTask, TrashView};
 
 use super::canvas::{Canvas, Hint, Scene};
 use super::catalog::Catalog;
@@ -79,6 +81,7 @@ pub enum Event {
     /// For a view that follows something live.
     Tick,
     Changes(ChangesNews),
+    Trash(TrashNews),
     Tested(Result<Checked, Failure>),
     EndpointSaved(Result<Name, Failure>),
     /// With what the sync before it did, if there was one.

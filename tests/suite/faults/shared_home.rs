@@ -194,3 +194,21 @@ fn a_case_stays_while_another_host_has_a_tab_in_it() {
     second.run("agent rm one").ok();
     first.run("case rm far").ok();
 }
+
+#[test]
+fn a_worktree_stays_while_another_host_has_a_tab_in_it() {
+    if !is_root() {
+        return;
+    }
+    let world = World::new();
+    let git = "git init -q && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first";
+    Ran::of(world.command("sh").args(["-c", git])).ok();
+    let first = Node::new(&world, ["login1", "m1", "b1"], &[]);
+    first.run("agent spawn -m shell -n one --worktree fix").ok();
+    let second = Node::new(&world, ["login2", "m2", "b2"], &[FIRST_SOCKET]);
+    for command in ["worktree finish fix --close", "worktree rm fix --close"] {
+        second.run(command).fails(4, "in use by one on the host login1", "Run the command there");
+    }
+    first.run("agent rm one").ok();
+    second.run("worktree finish fix").ok();
+}

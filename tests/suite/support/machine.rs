@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use super::{Mock, World, until};
 
 /// What codeman runs on another host, beside tmux and the agent.
-const UTILITIES: [&str; 13] = [
+const UTILITIES: [&str; 14] = [
     "curl", "date", "dirname", "getconf", "grep", "mv", "printf", "readlink", "stat", "tail", "timeout", "xargs", "tr",
+    "du",
 ];
 
 /// The variables of a world that its sshd does not set.

@@ -5,7 +5,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{ChangesNews, ChangesTask, ask};
-use crate::case::worktree::{Work, Worktree};
+use crate::case::changes::Review;
+use crate::case::worktree::Work;
 use crate::session::sessions_in;
 use crate::ui::canvas::{Canvas, Hint, Scene, row_of, wrapped};
 use crate::ui::dialogs::{Dialog, Event, Outcome};
@@ -14,8 +15,7 @@ use crate::ui::widgets::TextInput;
 const WIDTH: u16 = 68;
 
 pub struct EndWorktree {
-    worktree: Box<Worktree>,
-    work: Work,
+    review: Box<Review>,
     is_merged: bool,
     /// For a commit's message or the branch's name, where one is needed.
     input: Option<TextInput>,
@@ -24,42 +24,42 @@ pub struct EndWorktree {
 }
 
 impl EndWorktree {
-    pub fn new(worktree: Box<Worktree>, work: Work, is_merged: bool) -> Self {
-        let needs_text = if is_merged { !work.is_committed() } else { !work.is_none() };
+    pub fn new(review: Box<Review>, is_merged: bool) -> Self {
+        let needs_text = if is_merged { !review.work.is_committed() } else { !review.work.is_none() };
         let input = needs_text.then(|| TextInput::new(""));
-        Self { worktree, work, is_merged, input, is_running: false, is_refused: false }
+        Self { review, is_merged, input, is_running: false, is_refused: false }
     }
 
     fn text(&self, scene: &Scene) -> String {
-        let (mark, work) = (&self.worktree.mark, self.work);
+        let (mark, work) = (&self.review.worktree.mark, self.review.work);
         let (branch, base) = (&mark.branch, mark.base.as_deref().unwrap_or("its base"));
         let removed = if mark.is_branch_ours { "its folder and its branch" } else { "its folder, but not its branch" };
         let mut text = match self.is_merged {
             true => format!("This merges {branch} into {base}, and then removes {removed}."),
             false => format!("This merges nothing of {branch}, and removes {removed}."),
         };
-        text += " Ignored files go too.";
+        text += " What git does not have, such as ignored files, goes to the trash.";
         let tabs: Vec<&str> =
-            sessions_in(&scene.tabs.all, &self.worktree).iter().map(|tab| &tab.info.name[..]).collect();
+            sessions_in(&scene.tabs.all, &self.review.worktree).iter().map(|tab| &tab.info.name[..]).collect();
         if !tabs.is_empty() {
             text += &format!(" It ends {}.", tabs.join(", "));
         }
         match (&self.input, self.is_merged) {
             (None, _) => text,
             (_, true) => format!("{text}\n\nType a message to commit {}:", Work { unmerged: 0, ..work }),
-            (_, false) => format!("{text}\n\nIt has {work}. Type {branch} to confirm the loss:"),
+            (_, false) => format!("{text}\n\nIt has {work}. Type {branch} to discard that:"),
         }
     }
 
     fn confirm(&mut self) -> Outcome {
         let typed = self.input.as_ref().and_then(TextInput::value);
-        let is_right = typed.as_ref().is_some_and(|typed| self.is_merged || *typed == self.worktree.mark.branch);
+        let is_right = typed.as_ref().is_some_and(|typed| self.is_merged || *typed == self.review.worktree.mark.branch);
         self.is_refused = self.input.is_some() && !is_right;
         if self.is_refused {
             return Outcome::Stay;
         }
         self.is_running = true;
-        ask(ChangesTask::End { worktree: self.worktree.clone(), is_merged: self.is_merged, typed })
+        ask(ChangesTask::End { review: self.review.clone(), is_merged: self.is_merged, typed })
     }
 }
 

@@ -11,8 +11,7 @@ use crossterm::event::KeyCode;
 pub use end::EndWorktree;
 
 use super::{Dialog, Event, Outcome};
-use crate::case::changes::{Changes, Diff};
-use crate::case::worktree::{Work, Worktree};
+use crate::case::changes::{Changes, Diff, Review};
 use crate::failure::Failure;
 use crate::ui::canvas::{Canvas, Hint, Scene};
 use crate::ui::intent::Intent;
@@ -26,13 +25,12 @@ pub enum ChangesTask {
     List(PathBuf),
     Diff(Arc<Changes>, usize),
     AskToEnd {
-        worktree: Box<Worktree>,
-        work: Work,
+        review: Box<Review>,
         is_merged: bool,
     },
-    /// What is typed is a commit's message for a merge, and otherwise the name that confirms a loss.
+    /// What is typed is a commit's message for a merge, and otherwise the name that confirms a discard.
     End {
-        worktree: Box<Worktree>,
+        review: Box<Review>,
         is_merged: bool,
         typed: Option<String>,
     },
@@ -96,8 +94,8 @@ impl ChangesView {
             KeyCode::Char('q') => return Some(Outcome::Close),
             KeyCode::Char('r') => return Some(ask(ChangesTask::List(self.folder.clone()))),
             KeyCode::Char(key @ ('f' | 'x')) => {
-                let (worktree, work) = self.changes()?.worktree.clone()?;
-                return Some(ask(ChangesTask::AskToEnd { worktree: worktree.into(), work, is_merged: key == 'f' }));
+                let review = self.changes()?.review.clone()?.into();
+                return Some(ask(ChangesTask::AskToEnd { review, is_merged: key == 'f' }));
             }
             KeyCode::Tab | KeyCode::BackTab | KeyCode::Enter => self.focus ^= 1,
             KeyCode::Left | KeyCode::Char('h') => self.left = self.left.saturating_sub(SIDEWAYS),
@@ -134,7 +132,7 @@ impl Dialog for ChangesView {
                 (self.diff, self.is_asking) = (Some((*index, diff.clone())), false);
             }
             Event::Changes(ChangesNews::Ended { is_gone: true }) => return Outcome::Close,
-            // A merge that stopped may have committed first.
+            // A merge that stopped may have committed first, or have found the worktree changed.
             Event::Changes(ChangesNews::Ended { .. }) => return ask(ChangesTask::List(self.folder.clone())),
             _ if event.is_cancel() => return Outcome::Close,
             Event::Click(FILES, index) => {
@@ -157,7 +155,7 @@ impl Dialog for ChangesView {
     fn hints(&self, _: &Scene) -> Vec<Hint> {
         let key = |key, label| Hint::new(KeyCode::Char(key), label);
         let mut hints = vec![Hint::new(KeyCode::Esc, "Close")];
-        if self.changes().is_some_and(|changes| changes.worktree.is_some()) {
+        if self.changes().is_some_and(|changes| changes.review.is_some()) {
             hints.extend([key('f', "Finish"), key('x', "Remove")]);
         }
         if self.changes().is_some_and(|changes| !changes.files.is_empty()) {

@@ -37,7 +37,7 @@ fn summary(changes: &Changes, theme: &Theme) -> Line<'static> {
     let total = lines.fold((0, 0), |total, lines| (total.0 + lines.0, total.1 + lines.1));
     let mut line = Line::raw(count(changes.files.len(), "file"));
     line.spans.extend(counts(total, theme));
-    line.spans.extend(changes.worktree.iter().map(|(_, work)| Span::styled(format!(" · {work}"), theme.quiet())));
+    line.spans.extend(changes.review.iter().map(|review| Span::styled(format!(" · {}", review.work), theme.quiet())));
     line
 }
 
@@ -50,7 +50,7 @@ fn draw_message(canvas: &mut Canvas, area: Rect, message: &Message, theme: &Them
 impl ChangesView {
     pub(super) fn draw_all(&mut self, canvas: &mut Canvas, scene: &Scene) {
         let theme = scene.theme;
-        let title = match self.changes().and_then(|changes| changes.worktree.as_ref()).map(|(ours, _)| &ours.mark) {
+        let title = match self.changes().and_then(|changes| changes.review.as_ref()).map(|ours| &ours.worktree.mark) {
             Some(mark) => format!("Changes: {} against {}", mark.branch, mark.base.as_deref().unwrap_or("its start")),
             None => format!("Changes: {} since its last commit", shorten_home(&self.folder)),
         };

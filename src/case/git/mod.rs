@@ -1,10 +1,14 @@
 //! Runs git on a host, and reads what it says about a repository.
 
-use std::ffi::OsStr;
-use std::io::{self, Read};
+mod listings;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+
+pub use listings::{Blob, Difference, IndexEntry, Status};
 
 use crate::host::Host;
 
@@ -18,6 +22,8 @@ pub enum Error {
     NoRepository(PathBuf),
     #[error("git failed: {0}")]
     Failed(String),
+    #[error("git was interrupted")]
+    Interrupted,
 }
 
 /// A hook or a shell may have pointed git at another repository. Its words are read, so they have to be English.
@@ -32,10 +38,12 @@ pub struct Git<'a> {
 }
 
 impl Git<'_> {
-    fn command(&self, words: &str, values: &[&OsStr]) -> Command {
-        let words = ENV.split(' ').chain(["git", "--no-optional-locks"]).chain(words.split(' '));
-        let mut command =
-            self.host.command(self.folder, &words.map(OsStr::new).chain(values.iter().copied()).collect::<Vec<_>>());
+    fn command(&self, variables: &[OsString], words: &str, values: &[&OsStr]) -> Command {
+        let mut argv: Vec<&OsStr> = ENV.split(' ').map(OsStr::new).collect();
+        argv.extend(variables.iter().map(OsString::as_os_str));
+        argv.extend(["git", "--no-optional-locks"].into_iter().chain(words.split(' ')).map(OsStr::new));
+        argv.extend(values);
+        let mut command = self.host.command(self.folder, &argv);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -49,8 +57,11 @@ impl Git<'_> {
         let lines = said.lines().map(|line| line.trim().trim_start_matches("fatal: ").trim_start_matches("error: "));
         let said: Vec<&str> = lines.filter(|line| !line.is_empty() && !line.starts_with("hint:")).take(12).collect();
         match (output.status.code(), said.join(" ")) {
-            // The second is for an option that it does not know.
-            (Some(127 | 129), _) => Error::Missing,
+            // A hook's exit code can become git's, so the code alone does not show that git is absent or too old.
+            (Some(127), said) if said.starts_with("env: ") && said.contains("git") => Error::Missing,
+            (Some(129), said) if said.contains("usage: git") => Error::Missing,
+            // Through a container's engine or a shell, SIGINT, SIGKILL and SIGTERM arrive as these codes.
+            (None | Some(130 | 137 | 143), _) => Error::Interrupted,
             (_, said) if said.starts_with("not a git repository") || said.contains("must be run in a work tree") => {
                 Error::NoRepository(self.folder.into())
             }
@@ -60,7 +71,7 @@ impl Git<'_> {
     }
 
     fn output(&self, words: &str, values: &[&OsStr], last_good_code: i32) -> Result<Output, Error> {
-        let output = self.command(words, values).output().map_err(|source| self.unrunnable(source))?;
+        let output = self.command(&[], words, values).output().map_err(|source| self.unrunnable(source))?;
         if output.status.code().is_some_and(|code| code <= last_good_code) {
             return Ok(output);
         }
@@ -69,6 +80,26 @@ impl Git<'_> {
 
     pub fn run(&self, words: &str, values: &[&OsStr]) -> Result<Vec<u8>, Error> {
         Ok(self.output(words, values, 0)?.stdout)
+    }
+
+    /// Runs a command with more variables, each as `NAME=VALUE`, and with `input` on its standard input.
+    pub fn run_with(
+        &self,
+        variables: &[OsString],
+        words: &str,
+        values: &[&OsStr],
+        input: &[u8],
+    ) -> Result<Vec<u8>, Error> {
+        let child = self.command(variables, words, values).stdin(Stdio::piped()).spawn();
+        let mut child = child.map_err(|source| self.unrunnable(source))?;
+        let stdin = child.stdin.take();
+        let output = std::thread::scope(|scope| {
+            // If git stops reading, its exit code says why.
+            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+            child.wait_with_output()
+        });
+        let output = output.map_err(|source| self.unrunnable(source))?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
     /// For a command that prints one line.
@@ -89,7 +120,7 @@ impl Git<'_> {
     /// Up to `limit` bytes of what a command prints, after which it is ended.
     pub fn start_of(&self, words: &str, values: &[&OsStr], limit: usize) -> Result<Vec<u8>, Error> {
         let read = || {
-            let (mut child, mut bytes) = (self.command(words, values).spawn()?, Vec::new());
+            let (mut child, mut bytes) = (self.command(&[], words, values).spawn()?, Vec::new());
             let read = child.stdout.take().map(|stdout| stdout.take(limit as u64).read_to_end(&mut bytes));
             if bytes.len() == limit {
                 child.kill()?;
@@ -101,12 +132,25 @@ impl Git<'_> {
         if bytes.is_empty() && !output.status.success() { Err(self.failure(&output)) } else { Ok(bytes) }
     }
 
-    /// Runs a line of `sh`, in which the values are `$1` and so on.
-    pub fn shell(&self, script: &str, values: &[&OsStr]) -> Result<(), Error> {
-        let argv = [&["sh", "-c", script, "sh"].map(OsStr::new), values].concat();
-        let output = self.host.command(self.folder, &argv).stdin(Stdio::null()).output();
-        let output = output.map_err(|source| self.unrunnable(source))?;
-        if output.status.success() { Ok(()) } else { Err(self.failure(&output)) }
+    /// The commit or other object that a name stands for.
+    pub fn resolve(&self, name: &str) -> Result<Option<String>, Error> {
+        self.find("rev-parse -q --verify", &[name.as_ref()])
+    }
+
+    /// Whether a setting is true.
+    pub fn is_set(&self, name: &str) -> Result<bool, Error> {
+        Ok(self.find("config --type=bool", &[name.as_ref()])?.is_some_and(|value| value == "true"))
+    }
+
+    /// The files that differ between two trees or commits.
+    pub fn differences(&self, old: &str, new: &str) -> Result<Vec<Difference>, Error> {
+        let words = "diff-tree -r -z --no-renames --no-abbrev --ignore-submodules=none";
+        Ok(Difference::parse(&self.run(words, &[old.as_ref(), new.as_ref()])?))
+    }
+
+    /// The index, or with `variables` the one that they name.
+    pub fn index(&self, variables: &[OsString]) -> Result<Vec<IndexEntry>, Error> {
+        Ok(IndexEntry::parse(&self.run_with(variables, "ls-files --stage -v -z", &[], &[])?))
     }
 
     /// What is not committed. No setting of the user's hides any of it.
@@ -116,32 +160,24 @@ impl Git<'_> {
     }
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Status {
-    /// Tracked files that differ from the last commit.
-    pub uncommitted: usize,
-    pub untracked: Vec<PathBuf>,
-    pub conflicted: Vec<PathBuf>,
-}
-
-impl Status {
-    pub(super) fn parse(output: &[u8]) -> Self {
-        let mut status = Self::default();
-        for (code, name) in fields(output).filter_map(|entry| entry.split_at_checked(3)) {
-            match code {
-                b"?? " => status.untracked.push(path(name)),
-                [b'U', ..] | [_, b'U', _] | b"AA " | b"DD " => status.conflicted.push(path(name)),
-                _ => {}
-            }
-            status.uncommitted += usize::from(code != b"?? ");
-        }
-        status
-    }
-}
-
 /// The parts of what git prints with `-z`.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0)
+}
+
+/// The paths that git lists with `-z`.
+pub fn paths(output: &[u8]) -> Vec<PathBuf> {
+    fields(output).filter(|field| !field.is_empty()).map(path).collect()
+}
+
+/// Paths as git takes them with `-z --stdin`.
+pub fn path_list<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(&[0])).copied().collect()
+}
+
+/// An argument for [`Git::run_with`].
+pub fn variable(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    [name.as_ref(), value.as_ref()].join(OsStr::new("="))
 }
 
 pub fn path(bytes: &[u8]) -> PathBuf {
@@ -159,29 +195,8 @@ pub fn branch_ref(branch: &str) -> String {
 
 #[cfg(test)]
 pub(super) mod tests {
-    use super::*;
-
     /// A file's name, made of what could confuse a parser.
     pub fn odd_name(rng: &mut fastrand::Rng) -> Vec<u8> {
         (0..rng.usize(1..9)).map(|_| *rng.choice(b"a :\t\n\"?U-1\xff").unwrap()).collect()
-    }
-
-    #[test]
-    fn a_status_is_read_whatever_its_files_are_named() {
-        let mut rng = fastrand::Rng::with_seed(60);
-        for _ in 0..300 {
-            let (mut output, mut expected) = (Vec::new(), Status::default());
-            for _ in 0..rng.usize(..6) {
-                let (code, name) =
-                    (*rng.choice(&["??", " M", "A ", "D ", "UU", "DU", "AA"]).unwrap(), odd_name(&mut rng));
-                output.extend([code.as_bytes(), b" ", &name, b"\0"].concat());
-                expected.uncommitted += usize::from(code != "??");
-                expected.untracked.extend((code == "??").then(|| path(&name)));
-                expected.conflicted.extend(["UU", "DU", "AA"].contains(&code).then(|| path(&name)));
-            }
-            assert_eq!(Status::parse(&output), expected);
-            let cut = Status::parse(&output[..rng.usize(..=output.len())]);
-            assert!(cut.uncommitted <= expected.uncommitted);
-        }
     }
 }

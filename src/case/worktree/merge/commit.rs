@@ -1,0 +1,64 @@
+//! Commits what a worktree has not committed yet: exactly what a snapshot holds, or nothing.
+
+use crate::case::git::Status;
+use crate::case::worktree::work::Version;
+use crate::case::worktree::{Error, Snapshot, Transaction, Work, Worktree};
+
+impl Transaction {
+    /// Returns the commit that holds all of the worktree's work.
+    pub(super) fn commit_all(
+        &self,
+        worktree: &Worktree,
+        snapshot: &Snapshot,
+        message: Option<&str>,
+    ) -> Result<String, Error> {
+        let (folder, branch) = (&worktree.checkout.path, worktree.mark.branch.clone());
+        self.check_unchanged(worktree, snapshot)?;
+        if snapshot.paths.is_empty() {
+            return Ok(snapshot.head.clone());
+        }
+        let git = self.journal.git(folder);
+        let status = git.status()?;
+        if !status.conflicted.is_empty() {
+            return Err(Error::Unresolved { branch, files: status.conflicted });
+        }
+        self.check_inner_repositories(worktree, snapshot, &status)?;
+        let message = match message {
+            Some(message) if !message.trim().is_empty() => message,
+            _ => return Err(Error::Uncommitted { branch, work: Work::of(&status) }),
+        };
+        self.journal.run(folder, "add --all --sparse", &[])?;
+        self.check_unchanged(worktree, snapshot)?;
+        // An edit that was staged and then taken back in the file leaves nothing to commit.
+        let is_index_unchanged = git.ask("diff-index --cached --quiet --ignore-submodules=none HEAD --", &[])?.0;
+        if !is_index_unchanged || git.resolve("MERGE_HEAD")?.is_some() {
+            self.journal.run(folder, "commit -q -m", &[message.as_ref()])?;
+        }
+        Ok(git.line("rev-parse HEAD", &[])?)
+    }
+
+    fn check_unchanged(&self, worktree: &Worktree, snapshot: &Snapshot) -> Result<(), Error> {
+        if self.repository.is_unchanged(&worktree.checkout, snapshot)? {
+            return Ok(());
+        }
+        Err(Error::Changed { branch: worktree.mark.branch.clone(), work: self.repository.work(worktree)? })
+    }
+
+    /// A commit records only which commit an inner repository is at, and none of its files.
+    fn check_inner_repositories(&self, worktree: &Worktree, snapshot: &Snapshot, status: &Status) -> Result<(), Error> {
+        for (path, version) in &snapshot.paths {
+            if !matches!(version, Version::Repository(_)) {
+                continue;
+            }
+            let (branch, path) = (worktree.mark.branch.clone(), path.components().collect());
+            if status.untracked.contains(&path) {
+                return Err(Error::NestedRepository { branch, path });
+            }
+            let work = Work::of(&self.journal.git(&worktree.checkout.path.join(&path)).status()?);
+            if !work.is_none() {
+                return Err(Error::DirtySubmodule { branch, path, work });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Ties worktrees to the sessions that work in them.
+
+mod tabs;
+mod trash;
+
+use std::path::Path;
+
+pub use tabs::sessions_in;
+pub use trash::{TrashItem, TrashListing, format_size};
+
+use super::{Error, Instance, Launched, Request, Session, Site};
+use crate::agent::Installed;
+use crate::case::worktree::{Branch, Finish, Merged, Removed, Transaction};
+use crate::host::Host;
+
+/// Held while worktrees on an SSH host are made, merged or removed: git fails where two of these meet.
+const LOCK: &str = "worktrees";
+
+impl Instance {
+    fn change_repository<T>(
+        &self,
+        host: &Host,
+        folder: &Path,
+        change: impl FnOnce(&mut Transaction) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        // A repository on this machine has a lock of its own.
+        let _lock = if host.shares_files() { None } else { Some(self.paths.lock(&host.location().own(LOCK))?) };
+        Transaction::run(host, folder, change)
+    }
+
+    /// A launch that fails leaves no new worktree behind.
+    pub(super) fn launch_in_worktree(
+        &self,
+        branch: &Branch,
+        request: Request,
+        installed: Option<Installed>,
+    ) -> Result<Launched, Error> {
+        let Site { host, folder: project, .. } = self.site(request.case.as_deref(), &request.folder)?;
+        let opened = self.change_repository(&host, &project, |transaction| Ok(transaction.open(branch)?))?;
+        let launched = self.launch(Request { folder: opened.folder, ..request }, installed);
+        if launched.is_err() && opened.is_new {
+            // The launch's own error is the one to report, and `worktree ls` shows what could not be removed.
+            let _ = self.remove_worktree(&host, &project, &opened.branch, None, false);
+        }
+        Ok(Launched { worktree_of: Some(project), ..launched? })
+    }
+
+    /// Merges a worktree and then removes it. If the merge fails, its tabs stay open, so that an agent can resolve it.
+    pub fn finish_worktree(
+        &self,
+        host: &Host,
+        folder: &Path,
+        branch: &str,
+        finish: &Finish,
+        may_close: bool,
+    ) -> Result<Removed, Error> {
+        self.change_repository(host, folder, |transaction| {
+            if let Some(removed) = transaction.resumed_removal(branch) {
+                return Ok(removed?);
+            }
+            let repository = &transaction.repository;
+            let worktree = repository.find(branch)?;
+            repository.check_movable(worktree)?;
+            // Taken before the agents are looked at, so that one that starts to work after that look is noticed too.
+            let snapshot = match &finish.reviewed {
+                Some(snapshot) => snapshot.clone(),
+                None => repository.snapshot(&worktree.checkout, &repository.status(&worktree.checkout)?)?.into(),
+            };
+            let tabs_at_rest = || {
+                let tabs = self.tabs_to_close(host, worktree, may_close)?;
+                self.check_at_rest(&tabs, branch).map(|()| tabs)
+            };
+            tabs_at_rest()?;
+            let merged = transaction.merge(worktree, &snapshot, finish)?;
+            let into = merged.into.clone();
+            // While the hooks ran, a tab may have been opened there or given a prompt.
+            tabs_at_rest()
+                .and_then(|tabs| self.close_and_remove(transaction, branch, &tabs, Some(merged), None))
+                .map_err(|source| Error::MergedOnly { into, source: source.into() })
+        })
+    }
+
+    /// `discard` is the branch's name as the user typed it, to confirm that its work is not wanted.
+    pub fn remove_worktree(
+        &self,
+        host: &Host,
+        folder: &Path,
+        branch: &str,
+        discard: Option<&str>,
+        may_close: bool,
+    ) -> Result<Removed, Error> {
+        self.change_repository(host, folder, |transaction| {
+            if let Some(removed) = transaction.resumed_removal(branch) {
+                return Ok(removed?);
+            }
+            let worktree = transaction.repository.find(branch)?;
+            transaction.repository.check_removal(worktree, discard)?;
+            let tabs = self.tabs_to_close(host, worktree, may_close)?;
+            self.close_and_remove(transaction, branch, &tabs, None, discard)
+        })
+    }
+
+    /// An agent can write and commit until it has ended, so its work is counted again after that.
+    fn close_and_remove(
+        &self,
+        transaction: &mut Transaction,
+        branch: &str,
+        tabs: &[Session],
+        merged: Option<Merged>,
+        discard: Option<&str>,
+    ) -> Result<Removed, Error> {
+        self.close_tabs(&transaction.repository.host, transaction.repository.find(branch)?, tabs)?;
+        transaction.reread()?;
+        let worktree = transaction.repository.find(branch)?;
+        let mut against_target = worktree.clone();
+        if let Some(merged) = &merged {
+            against_target.mark.base = Some(merged.into.clone());
+        }
+        transaction.repository.check_removal(&against_target, discard)?;
+        self.note_trash(&transaction.repository)?;
+        let removed = transaction.remove(worktree, merged)?;
+        // A listing that came in between has dropped the note, because the trash was still empty.
+        self.note_trash(&transaction.repository)?;
+        self.expire_trash(transaction);
+        Ok(removed)
+    }
+}
