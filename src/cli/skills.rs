@@ -88,6 +88,7 @@ fn describe(set: &Provider, state: &State) -> Value {
             "category": fault.cause.category(),
             "retryable": fault.cause.is_retryable(),
             "message": fault.detail,
+            "exclude": fault.exclude,
             "request_id": fault.request_id,
             "trace_id": fault.trace_id,
         })
@@ -101,6 +102,7 @@ fn describe(set: &Provider, state: &State) -> Value {
         "freshness": state.freshness,
         "revision": state.revision,
         "skills": state.skills,
+        "on_request": state.on_request,
         "checked": checked.map(|time| time.as_secs()),
         "error": state.fault.as_ref().map(error),
     })

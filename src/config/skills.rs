@@ -12,6 +12,8 @@ use super::{BaseUrl, OneOrMany, VarName};
 pub struct SkillSet {
     /// Glob patterns, from the config's folder. Without them the set is a registry's.
     pub paths: Option<OneOrMany>,
+    /// Skills, or files of skills, to leave out.
+    exclude: Option<OneOrMany>,
     pub url: Option<BaseUrl>,
     pub container: Option<String>,
     #[serde(deserialize_with = "revision")]
@@ -48,6 +50,10 @@ impl SkillSet {
         }
     }
 
+    pub fn exclude(&self) -> &[String] {
+        self.exclude.as_ref().map_or(&[], OneOrMany::as_slice)
+    }
+
     /// The variable that holds the registry's key, if one does.
     pub fn key_variable(&self) -> Option<&str> {
         let usual = (self.paths.is_none() && self.api_key_command.is_none()).then_some("CPK_INTELLIGENCE_API_KEY");
@@ -55,7 +61,8 @@ impl SkillSet {
     }
 }
 
-/// How a CLI takes extra instructions from a file of ours. Values may use `{file}` and its private `{folder}`.
+/// How a CLI takes extra instructions from a file of ours. Values may use `{file}` and its private `{folder}`,
+/// which has the skills' own files in `files`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SkillWiring {

@@ -132,6 +132,10 @@ impl From<run::Error> for Failure {
             Read { ref source, .. } if source.kind() == io::ErrorKind::InvalidData => "Save the file as UTF-8.",
             Read { .. } => "Give the path of a TOML file with at least prompt = \"...\" in it.",
             Invalid { .. } => "Correct that line; docs/runs.md shows every key.",
+            SkillPaths { ref fault, .. } if !fault.exclude.is_empty() => {
+                &format!("To load the rest, set exclude_skills = {} in the task file.", fault.exclude_in_toml())
+            }
+            SkillPaths { .. } => "Correct that, or change skill_paths, which start at the task file's folder.",
             SecretUnset { .. } => "Export it before starting codeman.",
             OutputTaken(_) => "Name a new or empty folder; no file is ever replaced.",
             UnknownRun(_) => "Give the id that the run printed at its end, or its output folder.",
@@ -144,7 +148,11 @@ impl From<run::Error> for Failure {
             NotMerged { .. } => "Merge that branch with `git merge`, and then apply the run again for the rest.",
             Apply(_) => "Put that right, and apply it again; what is in place already is passed over.",
         };
-        let code = if matches!(error, Conflict { .. } | NotMerged { .. }) { Code::Refused } else { Code::Error };
+        let code = if matches!(error, SkillPaths { .. } | Conflict { .. } | NotMerged { .. }) {
+            Code::Refused
+        } else {
+            Code::Error
+        };
         Self::caused_by(&error, next).with_code(code)
     }
 }
@@ -183,6 +191,11 @@ impl From<skills::Error> for Failure {
             Unknown { ref known, .. } if known.is_empty() => "Add it to the config as [skills.NAME].".into(),
             Unknown { ref name, ref known } => choices(name, known),
             NotReady { ref set, .. } => format!("Load it with `codeman skills sync {set}`."),
+            Refused { ref set, ref fault } if !fault.exclude.is_empty() => format!(
+                "To load the rest, set exclude = {} under [skills.{}]; until then none of it is used.",
+                fault.exclude_in_toml(),
+                toml_edit::Key::new(set)
+            ),
             Refused { ref set, ref fault } => match fault.cause {
                 cause if cause.is_denial() => format!("Once access is put right, run `codeman skills reset {set}`."),
                 Closed => format!("Open it again with `codeman skills reset {set}`."),

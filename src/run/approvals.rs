@@ -23,8 +23,9 @@ impl PermissionHandler for Relay {
 
 pub struct Policy {
     pub allow_all: bool,
-    /// Real paths. In a tab Copilot reads its own folder without asking; as a server it asks about that too.
-    pub readable: [PathBuf; 2],
+    /// Real paths, the workspace first. In a tab Copilot reads its own folder without asking; as a server it asks
+    /// about that too.
+    pub readable: [PathBuf; 3],
 }
 
 impl Policy {
@@ -64,7 +65,7 @@ mod tests {
     fn a_folder_that_is_not_there_is_no_way_out_of_the_workspace() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let policy = Policy { allow_all: false, readable: [root.clone(), root.clone()] };
+        let policy = Policy { allow_all: false, readable: [root.clone(), root.clone(), root.clone()] };
         assert_eq!(policy.real("absent/file"), Some(root.join("absent/file")));
         assert_eq!(policy.real("absent/../../private"), None);
         assert!(!policy.real("../private").unwrap().starts_with(&root));

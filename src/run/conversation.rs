@@ -45,6 +45,12 @@ pub struct Stage<'a> {
     pub tell: &'a dyn Fn(Progress),
 }
 
+impl Stage<'_> {
+    pub fn skills_folder(&self) -> PathBuf {
+        self.workspace.root.with_file_name("skills")
+    }
+}
+
 pub struct Outcome {
     pub answer: String,
     pub work: Work,
@@ -149,11 +155,17 @@ impl Conversation<'_, '_> {
     async fn talk(&mut self, client: Client, prompt: &str) -> Result<(), Stop> {
         let (Stage { limits, workspace, .. }, scratch) = (&*self.stage, self.stage.scratch.clone());
         let (limits, (ask, mut questions)) = (*limits, mpsc::unbounded_channel());
-        let mut config = self.setup.config_in(&workspace.root).with_permission_handler(Arc::new(Relay(ask)));
+        // Each session gets a new copy, so that the agent cannot change the skills of its reviewer.
+        let skills = self.stage.skills_folder();
+        let _ = std::fs::remove_dir_all(&skills);
+        let config = self.setup.config_in(&workspace.root, &skills);
+        let config =
+            config.map_err(|error| Status::Failed.because(format!("cannot write the skills' files: {error}")))?;
+        let mut config = config.with_permission_handler(Arc::new(Relay(ask)));
         config.hooks_handler = Some(Arc::new(TimeoutNote(limits.tool())));
         config.large_output = Some(LargeToolOutputConfig::new().with_output_directory(&scratch));
         config.event_buffer_capacity = Some(BACKLOG);
-        let policy = Policy { allow_all: self.setup.allow_all, readable: [workspace.root.clone(), scratch] };
+        let policy = Policy { allow_all: self.setup.allow_all, readable: [workspace.root.clone(), scratch, skills] };
 
         let prepared = client.prepare_session(config).map_err(lost)?;
         let mut events = prepared.subscribe();

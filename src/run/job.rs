@@ -6,14 +6,14 @@ use std::time::{Instant, SystemTime};
 use tokio::sync::watch;
 
 use super::conversation::{self, Outcome, Stage};
+use super::instructions::Instructions;
 use super::report::{Judgement, Stop, folder_of};
 use super::setup::Setup;
 use super::workspace::Workspace;
 use super::{Error, Progress, Report, Status, Task, handback, review};
 use crate::agent::Installed;
-use crate::config::{self, OneOrMany, Paths, expand_home};
+use crate::config::{self, Paths, expand_home};
 use crate::session::{self, Instance, Request, resolve_folder};
-use crate::skills::{self, Load, Provider};
 
 /// The CLI that the SDK speaks to.
 const MODE: &str = "copilot";
@@ -48,27 +48,17 @@ impl Job {
             *installed = Some(prepared.installed.clone());
             Ok::<_, session::Error>(prepared)
         };
-        let instructions = |own: &Option<String>, set: &Option<String>, paths: &Option<OneOrMany>| {
-            let mut texts: Vec<String> = own.iter().cloned().collect();
-            if let Some(name) = set {
-                let set = Provider::find(&instance.config, &instance.paths, name)?;
-                texts.push(set.load(Load::for_launch(task.cached_skills))?.instructions());
-            }
-            if let Some(paths) = paths {
-                let refused = |fault| skills::Error::Refused { set: format!("of {}", task.name()), fault };
-                texts.push(skills::read_files(paths.as_slice(), task.folder()).map_err(refused)?.instructions());
-            }
-            Ok::<_, skills::Error>(texts)
-        };
 
         let launch = plan(task.endpoint.clone(), task.model.clone(), task.allow_all)?;
-        let work = Setup::for_work(launch, &task, instructions(&task.system_prompt, &task.skills, &task.skill_paths)?)?;
+        let instructions = Instructions::load(instance, &task, &task.system_prompt, &task.skills, &task.skill_paths)?;
+        let work = Setup::for_work(launch, &task, instructions)?;
         let mut review = None;
         if let Some(asked) = &task.review {
             // The task's model may not exist on another endpoint.
             let model = asked.model.clone().or(task.model.clone().filter(|_| asked.endpoint.is_none()));
             let launch = plan(asked.endpoint.clone().or(task.endpoint.clone()), model, false)?;
-            let instructions = instructions(&asked.system_prompt, &asked.skills, &asked.skill_paths)?;
+            let instructions =
+                Instructions::load(instance, &task, &asked.system_prompt, &asked.skills, &asked.skill_paths)?;
             review = Some(Setup::for_review(launch, &task, instructions));
         }
         let copilot = instance.registry.get(MODE).map_err(session::Error::from)?;
@@ -136,6 +126,7 @@ impl Job {
         let mut stage =
             Stage { id: &id, workspace: &workspace, scratch, limits, started, resources, interrupted, tell };
         let result = runtime.block_on(self.converse(&mut stage, report));
+        let _ = std::fs::remove_dir_all(stage.skills_folder());
         report.resources = stage.resources;
         report.work.warnings.extend(warnings);
         // Only if it is empty: what a tool printed may explain a failure.

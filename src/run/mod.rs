@@ -8,6 +8,7 @@ mod copilot;
 mod files;
 mod git;
 mod handback;
+mod instructions;
 mod job;
 mod meter;
 mod processes;
@@ -33,6 +34,8 @@ pub enum Error {
     Session(#[from] crate::session::Error),
     #[error(transparent)]
     Skills(#[from] crate::skills::Error),
+    #[error("the skill_paths of {task} cannot be used: {fault}")]
+    SkillPaths { task: String, fault: crate::skills::Fault },
     #[error("cannot read the task {path}")]
     Read { path: PathBuf, source: io::Error },
     #[error("{path}:{line}: {cause}")]

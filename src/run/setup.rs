@@ -10,6 +10,7 @@ use github_copilot_sdk::{
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+use super::instructions::Instructions;
 use super::task::McpServer;
 use super::{Error, Task};
 use crate::agent::Environment;
@@ -24,6 +25,7 @@ pub struct Setup {
     pub launch: Prepared,
     pub allow_all: bool,
     config: SessionConfig,
+    instructions: Instructions,
     pub secrets: Secrets,
     /// What the clamp took out.
     pub warnings: Vec<String>,
@@ -51,8 +53,7 @@ impl Secrets {
 }
 
 impl Setup {
-    /// `instructions` follow Copilot's own.
-    fn new(mut launch: Prepared, task: &Task, instructions: Vec<String>) -> Self {
+    fn new(mut launch: Prepared, task: &Task, instructions: Instructions) -> Self {
         let mut config = SessionConfig::default();
         config.client_name = Some("codeman".into());
         config.streaming = Some(true);
@@ -62,20 +63,16 @@ impl Setup {
         launch.env.retain(|name, _| !name.starts_with("COPILOT_PROVIDER_") || name == "COPILOT_PROVIDER_BASE_URL");
         // Nobody has trusted the workspace, so nothing in it may start a server or a hook.
         (config.enable_config_discovery, config.enable_file_hooks) = (Some(false), Some(false));
-        if !instructions.is_empty() {
-            config.system_message =
-                Some(SystemMessageConfig::new().with_mode("append").with_content(instructions.join("\n\n")));
-        }
         let keys = config.provider.iter().flat_map(|provider| [&provider.api_key, &provider.bearer_token]).flatten();
         let mut secrets: Vec<SecretString> = keys.map(|key| key.as_str().into()).collect();
         for name in task.mcp_servers.values().flat_map(McpServer::secrets) {
             launch.env.remove(name.as_str());
             secrets.extend(std::env::var(name.as_str()).ok().map(SecretString::from));
         }
-        Self { launch, allow_all: false, config, secrets: Secrets(secrets), warnings: Vec::new() }
+        Self { launch, allow_all: false, config, instructions, secrets: Secrets(secrets), warnings: Vec::new() }
     }
 
-    pub fn for_work(launch: Prepared, task: &Task, instructions: Vec<String>) -> Result<Self, Error> {
+    pub fn for_work(launch: Prepared, task: &Task, instructions: Instructions) -> Result<Self, Error> {
         let mut setup = Self::new(launch, task, instructions);
         // The plan has the last word on approvals.
         setup.allow_all = task.allow_all && setup.launch.record.unattended;
@@ -94,7 +91,7 @@ impl Setup {
         Ok(setup)
     }
 
-    pub fn for_review(launch: Prepared, task: &Task, instructions: Vec<String>) -> Self {
+    pub fn for_review(launch: Prepared, task: &Task, instructions: Instructions) -> Self {
         let mut setup = Self::new(launch, task, instructions);
         setup.config.available_tools = Some(READ_ONLY_TOOLS.map(String::from).into());
         // The agent under review could have written an AGENTS.md.
@@ -110,15 +107,19 @@ impl Setup {
         self
     }
 
-    pub fn config_in(&self, workspace: &Path) -> SessionConfig {
+    /// The skills' files are written in the folder `skills`.
+    pub fn config_in(&self, workspace: &Path, skills: &Path) -> std::io::Result<SessionConfig> {
         let mut config = self.config.clone();
+        let instructions = self.instructions.write(skills)?;
+        config.system_message =
+            instructions.map(|text| SystemMessageConfig::new().with_mode("append").with_content(text));
         config.working_directory = Some(workspace.into());
         for server in config.mcp_servers.iter_mut().flat_map(|servers| servers.values_mut()) {
             if let McpServerConfig::Stdio(server) = server {
                 server.args.iter_mut().for_each(|arg| *arg = arg.replace("{workspace}", &workspace.to_string_lossy()));
             }
         }
-        config
+        Ok(config)
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Task {
     #[serde(default)]
     pub cached_skills: bool,
     pub skill_paths: Option<OneOrMany>,
+    /// What to leave out of `skill_paths`, the review's too.
+    pub exclude_skills: Option<OneOrMany>,
     #[serde(default)]
     pub mcp_servers: BTreeMap<Spanned<String>, McpServer>,
     /// A folder to start from a copy of.

@@ -11,6 +11,9 @@ pub struct Fault {
     pub detail: String,
     pub request_id: Option<String>,
     pub trace_id: Option<String>,
+    /// The value of `exclude` with which the rest of the set would load. Empty if none would help.
+    #[serde(default)]
+    pub exclude: Vec<String>,
 }
 
 /// Where the registry has a code of its own, this is that code.
@@ -55,7 +58,7 @@ pub enum Cause {
 
 impl Cause {
     pub(super) fn because(self, detail: impl Into<String>) -> Fault {
-        Fault { cause: self, detail: detail.into(), request_id: None, trace_id: None }
+        Fault { cause: self, detail: detail.into(), request_id: None, trace_id: None, exclude: Vec::new() }
     }
 
     /// The canonical code and its category.
@@ -105,6 +108,13 @@ impl Cause {
 
     pub fn is_retryable(self) -> bool {
         self.category() == "transient"
+    }
+}
+
+impl Fault {
+    /// Its `exclude` as it is written in TOML.
+    pub fn exclude_in_toml(&self) -> String {
+        toml::Value::from(self.exclude.clone()).to_string()
     }
 }
 

@@ -1,7 +1,8 @@
-//! Verified skills: sets of SKILL.md instructions that are checked as a whole before an agent is given them.
-//! Nothing in a skill is ever run.
+//! Verified skills: sets of SKILL.md instructions and their files, which are checked as a whole before an agent is
+//! given them. Nothing in a skill is ever run.
 
 mod archive;
+mod exclude;
 mod fault;
 mod given;
 mod local;
@@ -13,13 +14,14 @@ mod source;
 mod store;
 mod telemetry;
 
+pub use exclude::Exclude;
 pub use fault::{Cause, Fault};
 pub use given::Given;
 pub use local::read as read_files;
 #[cfg(fuzzing)]
 pub use manifest::fuzz;
 pub use provider::{Load, Provider, Step};
-pub use snapshot::{Skill, Snapshot};
+pub use snapshot::{Skill, SkillFile, Snapshot};
 pub use store::{Freshness, State, Status};
 
 #[derive(Debug, thiserror::Error)]

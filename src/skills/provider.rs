@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::source::Source;
 use super::store::{Flight, Store};
 use super::telemetry::{Event, Sink};
-use super::{Cause, Error, Fault, Freshness, Snapshot, State, Status};
+use super::{Cause, Error, Exclude, Fault, Freshness, Snapshot, State, Status};
 use crate::config::{self, Config, Paths, SkillSet};
 
 const POLL: Duration = Duration::from_millis(10);
@@ -56,7 +56,7 @@ impl<'a> Provider<'a> {
         let base = paths.config.parent().unwrap_or(Path::new("/"));
         config.skills.iter().map(move |(name, set)| {
             let (name, source) = (name.get_ref().as_str(), Source::of(set, base));
-            let store = Store::new(paths, name, source.fingerprint());
+            let store = Store::new(paths, name, source.fingerprint(Exclude(set.exclude())));
             Self { name, set, paths, source, store, sink: Sink { name, set, base } }
         })
     }
@@ -162,7 +162,7 @@ impl<'a> Provider<'a> {
             Ok(()) => {
                 let cached = self.store.cache(&state);
                 let loaded = match reader {
-                    Some(reader) => reader.read(cached.ok()),
+                    Some(reader) => reader.read(cached.ok(), Exclude(self.set.exclude())),
                     None => cached,
                 };
                 let is_only_cold = loaded.as_ref().is_err_and(|fault| fault.cause == Cause::NoCache);

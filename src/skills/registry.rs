@@ -9,7 +9,7 @@ use ureq::Body;
 use ureq::http::Response;
 
 use super::archive::{MAX_BYTES, invalid};
-use super::{Cause, Fault, Snapshot, manifest};
+use super::{Cause, Exclude, Fault, Snapshot, manifest};
 use crate::agent::endpoint;
 use crate::config::BaseUrl;
 
@@ -27,7 +27,8 @@ pub struct Registry {
 
 impl Registry {
     /// `held` is returned if the registry says that it is still the latest.
-    pub fn fetch(&self, held: Option<Snapshot>) -> Result<Snapshot, Fault> {
+    pub fn fetch(&self, held: Option<Snapshot>, exclude: Exclude) -> Result<Snapshot, Fault> {
+        let held = held.filter(Snapshot::has_files);
         let encoded = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
         let pin = self.revision.as_deref().map(|revision| format!("?revision={}", encoded(revision)));
         let path = format!("/api/v1/learning/containers/{}/skills", encoded(&self.container));
@@ -42,7 +43,9 @@ impl Registry {
         }
         let mut response = request.call().map_err(|error| self.lost(error))?;
         match response.status().as_u16() {
-            200 | 304 => self.accept(&mut response, held).map_err(|fault| self.traced(fault, &response, &Value::Null)),
+            200 | 304 => {
+                self.accept(&mut response, held, exclude).map_err(|fault| self.traced(fault, &response, &Value::Null))
+            }
             status => {
                 let body = response.body_mut().with_config().limit(MAX_ERROR_BYTES).read_json().unwrap_or_default();
                 Err(self.traced(refusal(status, &body), &response, &body))
@@ -50,7 +53,12 @@ impl Registry {
         }
     }
 
-    fn accept(&self, response: &mut Response<Body>, held: Option<Snapshot>) -> Result<Snapshot, Fault> {
+    fn accept(
+        &self,
+        response: &mut Response<Body>,
+        held: Option<Snapshot>,
+        exclude: Exclude,
+    ) -> Result<Snapshot, Fault> {
         let (revision, etag) = header(response, "X-CopilotKit-Skills-Revision")
             .zip(header(response, "ETag"))
             .ok_or_else(|| invalid("the registry named no revision or no ETag"))?;
@@ -66,7 +74,7 @@ impl Registry {
             return Err(invalid("the registry sent no ZIP archive"));
         }
         let bytes = response.body_mut().with_config().limit(MAX_BYTES + 1).read_to_vec();
-        manifest::verify(&bytes.map_err(|error| self.lost(error))?, &revision, &etag)
+        manifest::verify(&bytes.map_err(|error| self.lost(error))?, &revision, &etag, exclude)
     }
 
     fn lost(&self, error: ureq::Error) -> Fault {

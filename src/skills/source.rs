@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::registry::Registry;
-use super::{Cause, Fault, Snapshot, local};
+use super::{Cause, Exclude, Fault, Snapshot, local};
 use crate::agent::endpoint;
 use crate::config::{BaseUrl, Endpoint, SkillSet};
 use crate::digest::sha256;
@@ -50,11 +50,15 @@ impl<'a> Source<'a> {
     }
 
     /// What was learned of one source says nothing of another.
-    pub fn fingerprint(&self) -> String {
-        let parts = match self {
+    pub fn fingerprint(&self, exclude: Exclude) -> String {
+        let mut parts = match self {
             Self::Files { patterns, base } => serde_json::json!([patterns, base.to_string_lossy()]),
             Self::Registry { url, container, revision } => serde_json::json!([url, container, revision]),
         };
+        // Without any, it is the fingerprint that a set had before there were exclusions.
+        if !exclude.0.is_empty() {
+            parts = serde_json::json!([parts, exclude.0]);
+        }
         sha256(parts.to_string().as_bytes())
     }
 
@@ -83,10 +87,10 @@ impl<'a> Source<'a> {
 }
 
 impl Reader<'_> {
-    pub fn read(&self, held: Option<Snapshot>) -> Result<Snapshot, Fault> {
+    pub fn read(&self, held: Option<Snapshot>, exclude: Exclude) -> Result<Snapshot, Fault> {
         match self {
-            Self::Files { patterns, base } => local::read(patterns, base),
-            Self::Registry(registry) => registry.fetch(held),
+            Self::Files { patterns, base } => local::read(patterns, base, exclude),
+            Self::Registry(registry) => registry.fetch(held, exclude),
         }
     }
 }

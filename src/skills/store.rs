@@ -58,6 +58,9 @@ pub struct State {
     /// These two are of the cache, which is the active snapshot only while the set is ready.
     pub revision: Option<String>,
     pub skills: Vec<String>,
+    /// Those of the skills that an agent uses only when the user asks for them.
+    #[serde(default)]
+    pub on_request: Vec<String>,
     pub(super) cache_sha256: Option<String>,
     /// When the last load ended.
     pub checked: Option<SystemTime>,
@@ -138,11 +141,14 @@ impl Store {
         state.cache_sha256 = Some(sha256(&self.write("snapshot.json", snapshot)?));
         state.revision = Some(snapshot.revision.clone());
         state.skills = snapshot.skills.iter().map(|skill| skill.name.clone()).collect();
+        let on_request = snapshot.skills.iter().filter(|skill| skill.is_on_request());
+        state.on_request = on_request.map(|skill| skill.name.clone()).collect();
         Ok(())
     }
 
     pub fn drop_cache(&self, state: &mut State) {
         (state.cache_sha256, state.revision, state.skills) = (None, None, Vec::new());
+        state.on_request.clear();
         // Without its digest, a file that stays is never read.
         let _ = std::fs::remove_file(self.folder.join("snapshot.json"));
     }

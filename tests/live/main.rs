@@ -8,6 +8,7 @@ mod mcp;
 mod recorder;
 mod remote;
 mod screenshot;
+mod skills;
 #[path = "../suite/support/mod.rs"]
 mod support;
 

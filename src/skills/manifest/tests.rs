@@ -52,17 +52,18 @@ impl Draft {
 
 /// With an ETag that fits, as a registry that is itself at fault would send.
 fn verified(bytes: &[u8]) -> Result<Snapshot, Fault> {
-    verify(bytes, "r1", &format!("\"{}\"", sha256(bytes)))
+    verify(bytes, "r1", &format!("\"{}\"", sha256(bytes)), Exclude::default())
 }
 
 #[test]
-fn a_sound_archive_gives_its_skills_in_order_and_no_other_file() {
+fn a_sound_archive_gives_its_skills_in_order_with_their_files() {
     let mut draft = Draft::of(&[b"one", b"two"]);
     draft.list(0, "logo.png", b"\xff\xfe");
     draft.list(1, "notes/scripts/x.md", b"not among the skill's own scripts");
     draft.entries.push(("s000/".into(), Vec::new(), 0o040_755));
-    let instructions = verified(&draft.pack()).unwrap().instructions();
-    assert!(instructions.ends_with("\n# Skill: s000\n\none\n\n# Skill: s001\n\ntwo\n"), "{instructions}");
+    let skills = verified(&draft.pack()).unwrap().skills;
+    assert_eq!([&skills[0].text, &skills[1].text, &skills[1].files[0].path], ["one", "two", "notes/scripts/x.md"]);
+    assert_eq!(skills[0].files, [SkillFile { path: "logo.png".into(), content: b"\xff\xfe".into() }]);
 }
 
 #[test]
@@ -99,6 +100,7 @@ fn any_one_fault_rejects_the_whole_set() {
         (|draft| draft.add("big", &vec![0; 32 << 20]), InvalidSnapshot, "over 32 MiB"),
         (|draft| draft.manifest["revision"] = json!("r2"), InvalidSnapshot, "another revision"),
         (|draft| draft.manifest["skills"].as_array_mut().unwrap().reverse(), InvalidSnapshot, "out of order"),
+        (|draft| draft.list(0, "SKILL.md/x", b""), InvalidSnapshot, "a file and a folder"),
         (|draft| draft.list(0, "A.md", b""), InvalidSnapshot, "out of order"),
         (|draft| draft.manifest["skills"][0]["name"] = json!("a/b"), InvalidSnapshot, "unsafe path"),
         (|draft| draft.manifest["schemaVersion"] = json!(2), UnsupportedServer, "schema version"),
@@ -135,7 +137,7 @@ fn damage_never_panics_and_never_changes_what_is_accepted() {
             bytes[rng.usize(..sound.len())] = if rng.bool() { 0xff } else { rng.u8(..) };
         }
         bytes.truncate(rng.usize(..sound.len() * 8));
-        assert!(bytes == sound || verify(&bytes, "r1", expected.etag.as_ref().unwrap()).is_err());
+        assert!(bytes == sound || verify(&bytes, "r1", expected.etag.as_ref().unwrap(), Exclude::default()).is_err());
         if let Ok(snapshot) = verified(&bytes) {
             assert_eq!(snapshot.skills, expected.skills);
         }

@@ -1,5 +1,7 @@
 //! Loading sets of skills, from files and from a registry.
 
+mod files;
+
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
