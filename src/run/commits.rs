@@ -23,6 +23,8 @@ pub struct Refs {
     /// The branch that is checked out, if one is.
     branch: Option<String>,
     stashes: Vec<String>,
+    /// The commits at which a detached HEAD was left for another.
+    left_detached: Vec<String>,
 }
 
 /// What a run did to one repository.
@@ -73,7 +75,13 @@ impl Refs {
         if ids.contains_key("refs/stash") {
             stashes.extend(git.text(&["rev-list", "--walk-reflogs", "refs/stash", "--"])?.lines().map(String::from));
         }
-        Ok(Self { ids, head: git.id_of(HEAD)?, branch: git.branch()?, stashes })
+        // There is no reflog before the first commit.
+        let moves =
+            git.text(&["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", HEAD, "--"]).unwrap_or_default();
+        let left = moves.lines().filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
+        let is_id = |name: &&str| name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let left_detached = left.filter(is_id).map(String::from).collect();
+        Ok(Self { ids, head: git.id_of(HEAD)?, branch: git.branch()?, stashes, left_detached })
     }
 
     fn moved_since(&self, before: &Self) -> Vec<MovedRef> {
@@ -101,6 +109,15 @@ impl Commits {
         // A bundle holds only what a ref leads to.
         for (index, id) in now.stashes.iter().filter(|id| !before.stashes.contains(id)).enumerate() {
             let name = format!("refs/heads/{}/stash-{}", branch_prefix(run), index + 1);
+            git.run(&["update-ref", &name, id])?;
+            now.ids.insert(name, id.clone());
+        }
+        for (index, id) in now.left_detached.iter().filter(|id| !before.left_detached.contains(id)).enumerate() {
+            if git.run(&["rev-list", "-1", id, "--not", "--all", "--"])?.is_empty() || before.head.as_ref() == Some(id)
+            {
+                continue;
+            }
+            let name = format!("refs/heads/{}/detached-{}", branch_prefix(run), index + 1);
             git.run(&["update-ref", &name, id])?;
             now.ids.insert(name, id.clone());
         }
@@ -147,6 +164,7 @@ pub fn copy_lfs_files(from: &Path, to: &Path, known: Option<&Path>) -> io::Resul
         if entry.file_type().is_file() && !is_known {
             // Under its own name, half a file would be taken for the whole.
             let partial = to.join(within).with_extension("partial");
+            let _ = std::fs::remove_file(&partial);
             files::copy(entry.path(), &partial)?;
             std::fs::rename(partial, to.join(within))?;
         }

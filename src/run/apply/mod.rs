@@ -1,5 +1,5 @@
 //! Applies the work of a run to its original. It first checks that this would lose no change that was made there
-//! since. Whatever is in place already is passed over, so it can be interrupted and run again.
+//! since. Whatever is in place already is passed over, so it can be run again after an error.
 
 mod merge;
 mod repository;

@@ -183,6 +183,12 @@ impl<'a> Import<'a> {
         }
         git.feed(&["checkout-index", "--force", "--index", "-z", "--stdin"], &joined(files))?;
         self.update_ref(&moved.name, &moved.to, moved.from.as_deref())?;
+        // If the run concluded a merge that was under way here, that merge is over here too.
+        if let Some(merging) = git.id_of("MERGE_HEAD")?
+            && git.is_ancestor(&merging, &moved.to)?
+        {
+            git.run(&["reset", "--quiet"])?;
+        }
         Ok(line)
     }
 

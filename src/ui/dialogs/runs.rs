@@ -25,10 +25,6 @@ pub struct Runs {
     selected: usize,
 }
 
-fn apply_command(run: &Summary) -> String {
-    format!("codeman run --apply {}", run.id)
-}
-
 impl Runs {
     fn runs(&self) -> &[Summary] {
         self.runs.as_deref().unwrap_or_default()
@@ -46,12 +42,11 @@ impl Runs {
             lines.extend(wrapped(&format!("Warning: {warning}"), width, theme.warning()));
         }
         if run.has_work() && run.source.is_some() {
-            let commits = count(run.commits.iter().map(|commits| commits.count).sum(), "commit");
-            lines
-                .push(Line::styled(fit(&format!("{commits}. To apply: {}", apply_command(run)), width), theme.quiet()));
+            lines.push(Line::styled(fit(&format!("To apply: codeman run --apply {}", run.id), width), theme.quiet()));
         }
-        let files: Vec<_> =
-            run.files.iter().take(50).map(|file| format!("{}{}", file.change.mark(), file.path)).collect();
+        let commits = run.commits.iter().map(|commits| count(commits.count, "commit"));
+        let files = run.files.iter().take(50).map(|file| format!("{}{}", file.change.mark(), file.path));
+        let files: Vec<_> = commits.chain(files).collect();
         lines.push(Line::styled(fit(&files.join("  "), width), theme.good()));
         lines.extend(wrapped(&run.answer.chars().take(ANSWER_CHARACTERS).collect::<String>(), width, Style::new()));
         lines

@@ -147,6 +147,28 @@ fn history_that_a_run_rewrote_or_left_detached_keeps_a_name() {
 }
 
 #[test]
+fn commits_that_were_left_behind_on_a_detached_head_come_back() {
+    let (world, _mock) = project();
+    let report = work(&world, "git checkout -q --detach; echo left > a; git commit -qam left; git checkout -q main");
+    apply_fully(&world, &report);
+    assert_eq!(sh(&world, &format!("git show run-{}/detached-1:a; cat a", report["id"].as_str().unwrap())), "left\na");
+}
+
+#[test]
+fn a_merge_that_the_run_concludes_is_concluded_in_the_original() {
+    let (world, _mock) = project();
+    let edit = |text: &str| format!("echo {text} > a; echo {text} > b; git commit -qam {text}");
+    sh(
+        &world,
+        &format!("git switch -qc side; {}; git switch -q main; {}; ! git merge side", edit("side"), edit("main")),
+    );
+    let report = work(&world, "echo both > a; echo main > b; git commit -qam merged");
+    apply_fully(&world, &report);
+    assert_eq!(sh(&world, "test ! -e .git/MERGE_HEAD; git log -1 --format=%s HEAD^2; cat a b"), "side\nboth\nmain");
+    assert_eq!(status(&world), "## main");
+}
+
+#[test]
 fn ignored_files_and_worktrees_are_not_copied_or_counted_and_new_ones_are_kept() {
     let (world, _mock) = project();
     sh(
