@@ -13,7 +13,7 @@ pub struct Fault {
     pub trace_id: Option<String>,
     /// The value of `exclude` with which the rest of the set would load. Empty if none would help.
     #[serde(default)]
-    pub exclude: Vec<String>,
+    pub exclude: Box<[String]>,
 }
 
 /// Where the registry has a code of its own, this is that code.
@@ -58,7 +58,7 @@ pub enum Cause {
 
 impl Cause {
     pub(super) fn because(self, detail: impl Into<String>) -> Fault {
-        Fault { cause: self, detail: detail.into(), request_id: None, trace_id: None, exclude: Vec::new() }
+        Fault { cause: self, detail: detail.into(), request_id: None, trace_id: None, exclude: Box::default() }
     }
 
     /// The canonical code and its category.
@@ -114,7 +114,7 @@ impl Cause {
 impl Fault {
     /// Its `exclude` as it is written in TOML.
     pub fn exclude_in_toml(&self) -> String {
-        toml::Value::from(self.exclude.clone()).to_string()
+        toml::Value::from(self.exclude.to_vec()).to_string()
     }
 }
 

@@ -92,7 +92,7 @@ fn the_exclude_that_a_refusal_gives_loads_every_other_skill() {
             sound += usize::from(flaw > 1);
         }
         let (folder, own) = (folder_with(&files), ["mine".to_owned()]);
-        let exclude = read_in(folder.path(), &["."], &own).map_or_else(|fault| fault.exclude, |_| own.to_vec());
+        let exclude = read_in(folder.path(), &["."], &own).map_or_else(|fault| fault.exclude.into(), |_| own.to_vec());
         assert_eq!(exclude[0], "mine");
         assert_eq!(read_in(folder.path(), &["."], &exclude).unwrap().skills.len(), sound, "{exclude:?}");
     }

@@ -169,6 +169,17 @@ fn a_merge_that_the_run_concludes_is_concluded_in_the_original() {
 }
 
 #[test]
+fn files_in_git_lfs_are_read_from_the_original_and_come_back_with_their_commits() {
+    let (world, _mock) = project();
+    std::os::unix::fs::symlink(which::which("git-lfs").unwrap(), world.home.join("bin/git-lfs")).unwrap();
+    let commit = |text: &str| format!("echo {text} > big.bin; git add -A; git commit -qm {text}");
+    sh(&world, &format!("git lfs install; git lfs track '*.bin'; {}; {}", commit("one"), commit("two")));
+    let script = format!("git switch -qc side HEAD~; cat big.bin > ~/seen; {}; git switch -q main", commit("three"));
+    apply_fully(&world, &work(&world, &script));
+    assert_eq!(sh(&world, "git switch -q side; cat ~/seen big.bin"), "one\nthree");
+}
+
+#[test]
 fn ignored_files_and_worktrees_are_not_copied_or_counted_and_new_ones_are_kept() {
     let (world, _mock) = project();
     sh(

@@ -263,9 +263,10 @@ fn silence_times_out_and_an_endpoints_error_fails() {
     let ran = world.run(&["run", &task(&world, "held", "HOLD", ""), "--timeout", "1s"]);
     assert!(ran.code == 2 && ran.err.contains("no response for 1 s") && ran.err.contains("is kept in"), "{ran:?}");
     assert_nothing_runs(&world);
+    let report = run(&world, json!(["SAY FAIL"]), "", ("failed", 1));
+    assert!(report["error"].as_str().unwrap().contains("404"), "{report}");
     world.set("LOCAL_KEY", "sk-wrong-key");
-    let report = run(&world, json!(["Never."]), "", ("failed", 1));
-    assert!(report["error"].as_str().unwrap().contains("401"), "{report}");
+    world.run(&["run", &task(&world, "job", "SAY hi", "")]).fails(1, "rejected the key", "Check the key");
 }
 
 #[test]
