@@ -135,6 +135,9 @@ pub struct Conversations {
     pub format: StoreFormat,
     /// Each may start with `~` or a `$VARIABLE`. The first whose variable is set is taken.
     pub folder: Vec<String>,
+    /// It resumes a conversation only in the folder that the conversation was held in.
+    #[serde(default)]
+    pub stays_in_folder: bool,
     /// For a CLI that resumes a conversation with the approvals that it had: JSON pointers into the rows that note a
     /// change of them. They are on while each value is `false` or `"off"`.
     #[serde(default)]

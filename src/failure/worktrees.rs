@@ -68,6 +68,9 @@ impl From<worktree::Error> for Failure {
                     .into(),
             ),
             Unknown { branch, known } => (Code::Error, choices(branch, known)),
+            NeededForConversation { project, name } => {
+                (Code::Refused, format!("Give `{} --worktree {name}` to make it again.", quoted(project)))
+            }
             Missing { .. } => (
                 Code::Error,
                 "If it moved, run `git worktree repair` with its new path. Otherwise finish or remove it.".into(),

@@ -11,6 +11,7 @@ mod screenshot;
 mod skills;
 #[path = "../suite/support/mod.rs"]
 mod support;
+mod worktrees;
 
 use recorder::Recorder;
 use remote::it_is_driven_and_restored_on_a_distant_host;

@@ -66,6 +66,8 @@ pub enum Error {
     MergeInProgress(PathBuf),
     #[error("the worktree of {branch} is locked")]
     Locked { branch: String, path: PathBuf },
+    #[error("that conversation can go on only in the worktree {name}, which has been removed")]
+    NeededForConversation { project: String, name: String },
     #[error("the trash has no entry {query:?}")]
     NotInTrash { query: String, known: Vec<String> },
     #[error("{query:?} could be any of {}", .ids.join(", "))]

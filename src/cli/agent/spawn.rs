@@ -73,6 +73,9 @@ impl Spawn {
             self.mode.as_deref().map(|mode| instance.registry.get(mode)).transpose()?.map(|agent| agent.mode.clone());
         // What we do not find may be a name or an id that the CLI itself knows.
         let past = given.and_then(|id| instance.locate_conversation(id, mode.as_deref()));
+        if let (Some(past), None) = (&past, &self.worktree) {
+            instance.check_worktree_of(&past.mode, past.case.as_deref(), &past.folder)?;
+        }
         let id = |given: String| past.as_ref().map_or(given, |past| past.id.clone());
         let (case, folder) = match (self.folder, &past) {
             (Some(given), _) => case::place(instance, given)?,

@@ -10,7 +10,7 @@ pub use trash::{TrashItem, TrashListing, format_size};
 
 use super::{Error, Instance, Launched, Request, Session, Site};
 use crate::agent::Installed;
-use crate::case::worktree::{Branch, Finish, Merged, Removed, Transaction};
+use crate::case::worktree::{self, Branch, Finish, Merged, Removed, Transaction, in_project};
 use crate::host::Host;
 
 /// Held while worktrees on an SSH host are made, merged or removed: git fails where two of these meet.
@@ -26,6 +26,26 @@ impl Instance {
         // A repository on this machine has a lock of its own.
         let _lock = if host.shares_files() { None } else { Some(self.paths.lock(&host.location().own(LOCK))?) };
         Transaction::run(host, folder, change)
+    }
+
+    /// Whether a mode's CLI resumes a conversation only in the folder that the conversation was held in.
+    pub fn stays_in_folder(&self, mode: &str) -> bool {
+        self.registry.get(mode).is_ok_and(|agent| agent.conversations.as_ref().is_some_and(|all| all.stays_in_folder))
+    }
+
+    /// Refuses to reopen a conversation that was held in `folder`, if it needs that worktree and it has been removed.
+    pub fn check_worktree_of(&self, mode: &str, case: Option<&str>, folder: &Path) -> Result<(), Error> {
+        if self.stays_in_folder(mode)
+            && let Some((project, name)) = in_project(folder)
+            && let Err(Error::Folder { .. }) = self.site(case, folder)
+        {
+            let project = match case {
+                Some(case) => format!("{case}:{}", project.display()),
+                None => project.display().to_string(),
+            };
+            return Err(worktree::Error::NeededForConversation { project, name }.into());
+        }
+        Ok(())
     }
 
     /// A launch that fails leaves no new worktree behind.

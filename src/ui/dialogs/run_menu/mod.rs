@@ -163,9 +163,13 @@ impl RunMenu {
         let is_provider_in_doubt = matches!(error, session::Error::ProviderInDoubt(_));
         let project = in_project(&request.folder).filter(|_| matches!(error, session::Error::Folder { .. }));
         let mut failure = Failure::from(error);
-        if let Some((folder, _)) = project {
+        if let Some((folder, name)) = project {
             request.folder = folder;
             failure.next = "It was in a worktree. Enter goes on in the project's own folder.".into();
+            if request.resume.is_some() && scene.instance.stays_in_folder(&request.mode) {
+                failure.next = format!("It was in a worktree, and goes on only there. Enter makes {name} again.");
+                request.worktree = Some(Branch::Named(name));
+            }
         }
         let mut menu = Self::new(scene, Some((request.mode.clone(), request.endpoint.clone())));
         menu.choose_case(scene, request.case.as_deref());
@@ -212,7 +216,10 @@ impl RunMenu {
             mode: self.agent(scene).mode.clone(),
             case: self.case(scene).map(|(name, _)| name.to_string()),
             folder: value(FOLDER).unwrap_or(".".into()).into(),
-            worktree: self.form.fields[BRANCH].is_shown.then(|| value(BRANCH).map_or(Branch::Fresh, Branch::Named)),
+            worktree: match &self.reopens {
+                Some(reopens) => reopens.worktree.clone(),
+                None => self.form.fields[BRANCH].is_shown.then(|| value(BRANCH).map_or(Branch::Fresh, Branch::Named)),
+            },
             name: value(NAME),
             endpoint: self.endpoint(scene).map(|(name, _)| name.to_string()),
             key: typed_key(&value(KEY).unwrap_or_default())?,
