@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Checkout, Error, Repository, Worktree};
 use crate::case::files::Files;
-use crate::case::git::Status;
+use crate::case::git::{self, Status};
 use crate::terminal::count;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -73,21 +73,50 @@ impl Repository {
 
     /// The agent may have left the branch, so the commits of both it and the checkout count.
     pub fn unmerged(&self, Worktree { checkout, mark, .. }: &Worktree) -> Result<usize, Error> {
-        let mut values: Vec<&str> = self.tip(&mark.branch).into_iter().collect();
+        let mut tips: Vec<&str> = self.tip(&mark.branch).into_iter().collect();
         if checkout.has_commit() {
-            values.push(&checkout.head);
+            tips.push(&checkout.head);
         }
-        if values.is_empty() {
-            return Ok(0);
-        }
-        // With the base gone, a commit is safe only if some other branch has it.
+        tips.dedup();
         let own = format!("--exclude={}", mark.branch);
-        match mark.base.as_deref().and_then(|base| self.tip(base)) {
-            Some(base) => values.extend(["--not", base]),
-            None => values.extend(["--not", &own, "--branches"]),
+        match (&tips[..], mark.base.as_deref().and_then(|base| self.tip(base))) {
+            ([], _) => Ok(0),
+            ([tip], Some(base)) => {
+                // This leaves out the commits that the base has copies of, as it does after a rebase.
+                let count = self.count_commits(&["--cherry-pick", "--right-only", &format!("{base}...{tip}")])?;
+                Ok(if count > 0 && self.is_squashed(tip, base)? { 0 } else { count })
+            }
+            (_, Some(base)) => self.count_commits(&[&tips[..], &["--not", base]].concat()),
+            // With the base gone, a commit is safe only if some other branch has it.
+            (_, None) => self.count_commits(&[&tips[..], &["--not", &own, "--branches"]].concat()),
         }
-        let values: Vec<_> = values.into_iter().map(AsRef::as_ref).collect();
+    }
+
+    /// How many commits `git rev-list` finds with these arguments.
+    pub(super) fn count_commits(&self, arguments: &[&str]) -> Result<usize, Error> {
+        let values: Vec<_> = arguments.iter().map(AsRef::as_ref).collect();
         Ok(self.git(&self.main).line("rev-list --count", &values)?.parse().unwrap_or(usize::MAX))
+    }
+
+    /// Whether one commit of `base` makes the same change as all of the commits up to `tip` together.
+    fn is_squashed(&self, tip: &str, base: &str) -> Result<bool, Error> {
+        let git = self.git(&self.main);
+        let Some(start) = git.find("merge-base", &[base.as_ref(), tip.as_ref()])? else { return Ok(false) };
+        let Some(file) = git.differences(&start, tip)?.pop() else { return Ok(false) };
+        let range = format!("{start}..{base}");
+        let words = "--literal-pathspecs rev-list --no-merges";
+        let candidates = git.run(words, &[range.as_ref(), "--".as_ref(), file.path.as_ref()])?;
+        if candidates.is_empty() {
+            return Ok(false);
+        }
+        // Each line names a commit, and may name a parent to compare it with in place of its own.
+        let patch_ids = |commits: &[u8]| -> Result<Vec<String>, Error> {
+            let patches = git.run_with(&[], "diff-tree --stdin -p -U0 --full-index", &[], commits)?;
+            let output = git::text(&git.run_with(&[], "patch-id --stable", &[], &patches)?);
+            Ok(output.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect())
+        };
+        let (whole, others) = (patch_ids(format!("{tip} {start}\n").as_bytes())?, patch_ids(&candidates)?);
+        Ok(whole.iter().any(|id| others.contains(id)))
     }
 
     pub fn snapshot(&self, checkout: &Checkout, status: &Status) -> Result<Snapshot, Error> {

@@ -227,3 +227,22 @@ fn an_edit_that_git_is_told_to_skip_is_kept_and_not_committed() {
     assert!(worktree(&world, "finish fix -m b").ok().contains("Kept in the trash: src/a.txt."));
     assert_eq!([world.read("myapp/src/a.txt"), world.read("myapp/b")], ["one\ntwo\nthree\n", "b"]);
 }
+
+#[test]
+fn commits_that_were_squashed_or_rebased_onto_the_base_count_as_merged() {
+    for commands in [&["merge -q --ff --squash fix", "commit -qm squashed"][..], &["cherry-pick fix~ fix"]] {
+        let world = with_worktree();
+        commit(&world, FIX, "b", "b");
+        commit(&world, FIX, "src/a.txt", "one\ntwo\n3\n");
+        commit(&world, "myapp", "src/a.txt", "1\ntwo\nthree\n");
+        worktree(&world, "rm fix").fails(4, "2 unmerged commits", "--discard");
+        for command in commands {
+            git(&world, "myapp", command);
+        }
+        commit(&world, "myapp", "src/a.txt", "rewritten since\n");
+        commit(&world, FIX, "later", "later");
+        worktree(&world, "rm fix").fails(4, "unmerged commit", "--discard");
+        git(&world, FIX, "reset -q --hard HEAD~");
+        assert!(worktree(&world, "rm fix").ok().contains("Kept in the trash: 2 commits."));
+    }
+}

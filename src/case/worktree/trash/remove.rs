@@ -243,8 +243,7 @@ impl Transaction {
             return Ok(0);
         }
         values.extend(["--not", "--branches", "--tags", "--remotes"]);
-        let values: Vec<_> = values.into_iter().map(AsRef::as_ref).collect();
-        Ok(self.journal.git(&self.repository.main).line("rev-list --count", &values)?.parse().unwrap_or(usize::MAX))
+        self.repository.count_commits(&values)
     }
 }
 
