@@ -5,9 +5,23 @@ use std::sync::Arc;
 
 use super::App;
 use crate::case::changes::Changes;
-use crate::case::worktree::Finish;
+use crate::case::worktree::{Finish, Removed};
 use crate::failure::Failure;
+use crate::terminal::{count, printable};
 use crate::ui::dialogs::{ChangesNews, ChangesTask, ChangesView, EndWorktree, Event};
+
+/// Short enough that a status line of 80 columns still shows the word about the trash.
+fn notice(removed: &Removed) -> String {
+    let branch = &removed.branch;
+    match (&removed.kept, &removed.merged) {
+        (None, _) => removed.describe(),
+        (Some(_), None) => format!("Removed the worktree of {branch}. It is in the trash."),
+        (Some(_), Some(merged)) => {
+            let commits = count(merged.commits, "commit");
+            format!("Merged {commits} of {branch} into {}. Its worktree is in the trash.", merged.into)
+        }
+    }
+}
 
 impl App {
     pub(super) fn open_changes(&mut self, folder: PathBuf) {
@@ -48,10 +62,7 @@ impl App {
                 move |app, ended| {
                     tell(app, ChangesNews::Ended { is_gone: ended.is_ok() });
                     match ended {
-                        Ok(removed) => {
-                            let trash = if removed.kept.is_some() { " The rest is in the trash." } else { "" };
-                            app.notify(crate::terminal::printable(&(removed.describe() + trash)));
-                        }
+                        Ok(removed) => app.notify(printable(&notice(&removed))),
                         Err(error) => app.report(error),
                     }
                 },

@@ -190,7 +190,7 @@ fn the_palette_restores_and_deletes() {
     ui.command("g");
     ui.see("? draft");
     ui.send("xfix\r");
-    ui.see("Removed the worktree of fix. The rest is in the trash.");
+    ui.see("Removed the worktree of fix. It is in the trash.");
     ui.command(" trash\r");
     ui.click(ui.see("fix  "));
     ui.send("\r");
