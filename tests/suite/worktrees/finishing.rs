@@ -234,7 +234,7 @@ fn commits_that_were_squashed_or_rebased_onto_the_base_count_as_merged() {
         let world = with_worktree();
         commit(&world, FIX, "b", "b");
         commit(&world, FIX, "src/a.txt", "one\ntwo\n3\n");
-        commit(&world, "myapp", "src/a.txt", "1\ntwo\nthree\n");
+        commit(&world, "myapp", "c", "c");
         worktree(&world, "rm fix").fails(4, "2 unmerged commits", "--discard");
         for command in commands {
             git(&world, "myapp", command);

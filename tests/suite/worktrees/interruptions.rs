@@ -42,7 +42,7 @@ fn start(world: &World, args: &str) -> Child {
 /// Aims blows at the part of a command in which it changes the repository.
 struct Aim {
     rng: fastrand::Rng,
-    /// How long that part took when it was last left alone.
+    /// How long that part is taken to last. A miss measures it, and each blow stretches it, so that its end is hit too.
     span: Option<Duration>,
     hits: BTreeMap<Blow, usize>,
     /// Those that landed in a retry, which are not among the hits.
@@ -71,15 +71,14 @@ impl Aim {
             if delay.is_some_and(|delay| opened.elapsed() >= delay) {
                 let is_inside = journal.exists();
                 blow.strike(&child);
+                self.span = self.span.map(|span| span.mul_f64(1.05));
                 return !child.wait().unwrap().success() && is_inside;
             }
             std::thread::sleep(Duration::from_micros(200));
         }
         let output = child.wait_with_output().unwrap();
         assert!(output.status.success() || has_nothing_to_do(&String::from_utf8_lossy(&output.stderr)), "{output:?}");
-        if self.span.is_none() {
-            self.span = Some(opened.elapsed());
-        }
+        self.span = Some(opened.elapsed());
         false
     }
 
