@@ -202,3 +202,29 @@ fn the_palette_restores_and_deletes() {
     ui.see("Deleted the worktree of older");
     assert_eq!(trash(&world).len(), 0);
 }
+
+#[test]
+fn what_is_staged_is_kept_in_a_conflict_too_and_a_locked_index_is_no_reason_to_drop_it() {
+    let world = with_worktree();
+    let stage = |text: &str| {
+        world.write(&format!("{FIX}/b"), text);
+        git(&world, FIX, "add b");
+        world.write(&format!("{FIX}/b"), "edited");
+    };
+    stage("staged");
+    let lock = world.write("myapp/.git/worktrees/fix/index.lock", "");
+    worktree(&world, "rm fix --discard fix").fails(1, "index.lock", "Put right");
+    assert_eq!((trash(&world).len(), git(&world, FIX, "show :b")), (0, "staged".into()));
+    std::fs::remove_file(lock).unwrap();
+
+    git(&world, FIX, "reset -q --hard");
+    commit(&world, FIX, "src/a.txt", "theirs\n");
+    commit(&world, "myapp", "src/a.txt", "ours\n");
+    assert_eq!(Ran::of(world.command("git").current_dir(world.home.join(FIX)).args(["merge", "trunk"])).code, 1);
+    stage("staged in the conflict");
+    worktree(&world, "rm fix --discard fix").ok();
+    collect_garbage(&world, "myapp");
+    world.run(&["trash", "restore", "fix"]).ok();
+    assert_eq!([status(&world, FIX), git(&world, FIX, "show :b")], ["AM b\nUU src/a.txt", "staged in the conflict"]);
+    collect_garbage(&world, "myapp");
+}

@@ -40,7 +40,7 @@ const LIST_GITS: &str = r#"for process in /proc/[0-9]*; do
     case $name in git | env) printf '%s\0%s\0' "$(readlink "$process/cwd")" "$(tr '\0' ' ' <"$process/cmdline")" ;; esac
 done; :"#;
 
-/// A git, or the `env` that is about to become one.
+/// A git, or a process that may be about to become one.
 struct GitProcess {
     folder: PathBuf,
     arguments: String,
@@ -61,7 +61,8 @@ impl Journal {
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
         let mut found = Vec::new();
         for process in system.processes().values() {
-            if process.status() != ProcessStatus::Zombie && (process.name() == "git" || process.name() == "env") {
+            let could_be_git = process.name() == "git" || process.name() == "env" || process.cmd().is_empty();
+            if could_be_git && process.status() != ProcessStatus::Zombie {
                 let arguments = process.cmd().join(" ".as_ref() as &std::ffi::OsStr).to_string_lossy().into();
                 found.push(GitProcess { folder: process.cwd().map(PathBuf::from).unwrap_or_default(), arguments });
             }
@@ -69,10 +70,19 @@ impl Journal {
         Ok(found)
     }
 
+    fn is_inside(&self, process: &GitProcess, checkouts: &[String]) -> bool {
+        process.folder.starts_with(&self.common)
+            || checkouts.iter().any(|checkout| process.folder.starts_with(checkout))
+    }
+
     /// A git goes on when codeman is killed, or when the connection to its host is lost.
-    pub(super) fn await_own_processes(&self) -> Result<(), Error> {
+    pub(super) fn await_own_processes(&self, checkouts: &[String]) -> Result<(), Error> {
         let (mark, start) = (self.process_mark(), Instant::now());
-        while self.git_processes()?.iter().any(|process| process.arguments.contains(&mark)) {
+        // A process has no arguments at the moment when it starts another program.
+        let could_be_ours = |process: &GitProcess| {
+            process.arguments.contains(&mark) || (process.arguments.is_empty() && self.is_inside(process, checkouts))
+        };
+        while self.git_processes()?.iter().any(could_be_ours) {
             if start.elapsed() > PROCESS_TIMEOUT {
                 return Err(Error::StillRunning);
             }
@@ -85,9 +95,7 @@ impl Journal {
     pub(super) fn remove_stale_locks(&self, started: &Path, checkouts: &[String]) -> Result<(), Error> {
         let Some(Stat { modified: since, .. }) = self.host.stat(started) else { return Ok(()) };
         let could_hold_one = |process: &GitProcess| {
-            let is_inside = process.folder.starts_with(&self.common)
-                || checkouts.iter().any(|checkout| process.folder.starts_with(checkout));
-            is_inside && !process.arguments.split(' ').any(|word| READERS.contains(&word))
+            self.is_inside(process, checkouts) && !process.arguments.split(' ').any(|word| READERS.contains(&word))
         };
         let (start, mut locks) = (Instant::now(), self.locks());
         locks.retain(|lock| lock.modified >= since);

@@ -197,7 +197,7 @@ impl Journal {
     /// Clears up after a change that was cut short, if there was one.
     fn recover(&self) -> Result<(), Error> {
         let Some(Started { checkouts }) = self.recorded(STARTED)? else { return Ok(()) };
-        self.await_own_processes()?;
+        self.await_own_processes(&checkouts)?;
         self.remove_stale_locks(&self.path(STARTED), &checkouts)?;
         self.close()
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Entry, REFS, Resumed, State, VERSION, junk_beside, new_id};
-use crate::case::git::{self, branch_ref};
+use crate::case::git::{self, IndexEntry, branch_ref};
 use crate::case::worktree::{Checkout, Error, Merged, Repository, Transaction, Worktree, in_project, open};
 use crate::terminal::count;
 
@@ -101,7 +101,11 @@ impl Transaction {
             entry.id = new_id(&mark.branch);
         }
         trash.save(&entry)?;
-        self.keep_objects(&entry)?;
+        if let Err(error) = self.keep_objects(&entry) {
+            // If this fails too, the next change drops the entry.
+            let _ = self.forget(&entry);
+            return Err(error);
+        }
         self.journal.files().rename(git_folder, &trash.git_folder(&entry))?;
         self.complete_removal(entry)
     }
@@ -164,21 +168,31 @@ impl Transaction {
                 }
             }
         }
-        // An index with conflicts has no tree. Its files are in the folder, and their other versions in commits.
-        match self.journal.run_quietly(git.folder, "--git-dir=. write-tree", &[]) {
-            Ok(tree) => {
-                let tree = git::text(tree.trim_ascii_end());
-                let committed = git.find("--git-dir=. rev-parse -q --verify HEAD^{tree}", &[])?;
-                if committed.as_ref() != Some(&tree) {
-                    objects.push((INDEX_REF.into(), tree));
-                }
-            }
-            Err(Error::Git(git::Error::Failed(_))) => {}
-            Err(error) => return Err(error),
-        }
+        objects.extend(self.staged_tree(entry)?.map(|tree| (INDEX_REF.into(), tree)));
         let commands: String =
             objects.iter().map(|(name, id)| format!("update {REFS}/{}/{name} {id}\n", entry.id)).collect();
         self.journal.feed(&self.repository.main, "update-ref --stdin", &[], commands.as_bytes()).map(drop)
+    }
+
+    /// A tree with every file that only the worktree's index has, unless nothing is staged.
+    fn staged_tree(&self, entry: &Entry) -> Result<Option<String>, Error> {
+        let git = self.journal.git(&entry.git_folder);
+        if let Some(head) = &entry.head
+            && git.ask("--git-dir=. diff-index --cached --quiet", &[head.as_ref(), "--".as_ref()])?.0
+        {
+            return Ok(None);
+        }
+        let index = IndexEntry::parse(&git.run("--git-dir=. ls-files --stage -v -z", &[])?);
+        let tree = if index.iter().any(|file| file.is_conflicted) {
+            // An index with conflicts has no tree, so each version of each file is listed under a number.
+            let blobs = index.iter().filter(|file| !file.blob.is_submodule()).enumerate();
+            let list: String =
+                blobs.map(|(number, file)| format!("100644 blob {}\t{number}\n", file.blob.id)).collect();
+            self.journal.feed(git.folder, "--git-dir=. mktree --missing", &[], list.as_bytes())?
+        } else {
+            self.journal.run_quietly(git.folder, "--git-dir=. write-tree", &[])?
+        };
+        Ok(Some(git::text(tree.trim_ascii_end())))
     }
 
     /// Returns the folder's new place. If it cannot be moved, the worktree is put back as it was.
