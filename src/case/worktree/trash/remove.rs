@@ -19,7 +19,7 @@ pub struct Removed {
     pub branch: String,
     pub merged: Option<Merged>,
     /// None if it held nothing but committed files and caches.
-    pub kept: Option<Entry>,
+    pub kept: Option<Box<Entry>>,
 }
 
 impl Removed {
@@ -147,7 +147,7 @@ impl Transaction {
         self.delete_junk(&entry)?;
         entry.state = State::Kept;
         trash.save(&entry)?;
-        Ok(Removed { kept: Some(entry), ..removed })
+        Ok(Removed { kept: Some(entry.into()), ..removed })
     }
 
     /// Gives a ref to everything that only the worktree and its branch keep from `git gc`.
