@@ -2,6 +2,15 @@
 
 interface Host {
   registerProvider(name: string, provider: Record<string, unknown>): void;
+  on(event: string, handler: (event: unknown, context: { modelRegistry: Registry }) => void): void;
+}
+
+interface Model {
+  provider: string;
+}
+
+interface Registry {
+  getAvailable(...filters: unknown[]): Model[];
 }
 
 interface Secrets {
@@ -47,6 +56,13 @@ async function fitCompaction(contextWindow: number, compactAt: number): Promise<
   };
 }
 
+/** An OMP subagent's own file can name any model that is available, whatever the settings allow. */
+function hideOtherProviders(registry: Registry): void {
+  const available: Registry["getAvailable"] = registry.getAvailable.bind(registry);
+  registry.getAvailable = (...filters: unknown[]): Model[] =>
+    available(...filters).filter((model: Model): boolean => model.provider === "codeman");
+}
+
 export default async function register(host: Host): Promise<void> {
   const { key, headers }: Secrets = takeSecrets();
   const model: string | undefined = env.CODEMAN_ENDPOINT_MODEL;
@@ -68,6 +84,9 @@ export default async function register(host: Host): Promise<void> {
       },
     ],
   });
+  if (!isPi) {
+    host.on("session_start", (_event: unknown, { modelRegistry }): void => hideOtherProviders(modelRegistry));
+  }
   if (isPi && env.CODEMAN_ENDPOINT_COMPACT_AT && contextWindow < 65536) {
     // A release that has moved these still runs on the endpoint, and only compacts more often.
     await fitCompaction(contextWindow, Number(env.CODEMAN_ENDPOINT_COMPACT_AT)).catch((): void => {});

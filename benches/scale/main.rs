@@ -188,7 +188,7 @@ fn past(count: usize) -> Rows {
         }
         screen.send("\x03");
     }
-    let size = world.home.join("cm/state/past-1.db").metadata().unwrap().len();
+    let size = world.home.join("cm/state/past-2.db").metadata().unwrap().len();
     vec![
         ("first indexing, s", indexing / 1e3),
         ("echo p95 with nothing to index, ms", quiet_echo),

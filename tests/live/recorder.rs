@@ -27,6 +27,14 @@ impl<'a> Recorder<'a> {
         Self { world, id: id.into(), instance: instance.unwrap(), folder }
     }
 
+    /// One scenario makes the recordings, and the others only check.
+    pub fn saving_only_if(mut self, is_wanted: bool) -> Self {
+        if !is_wanted {
+            self.folder = None;
+        }
+        self
+    }
+
     fn save(&self, name: impl AsRef<Path>, text: &str) {
         // The scratch home's name differs from run to run.
         let home = self.world.home.file_name().unwrap().to_str().unwrap();

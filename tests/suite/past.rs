@@ -47,7 +47,7 @@ fn search_covers_titles_and_text_follows_the_stores_and_survives_its_cache() {
     outside(&world, "one", "myapp", "Start over", "With a walrus.");
     std::fs::remove_dir_all(world.home.join(".copilot/session-state/two")).unwrap();
     assert_eq!((titles(&world, &[]), titles(&world, &["über"])), (vec![json!("Start over")], vec![]));
-    world.write("cm/state/past-1.db", &"not a database ".repeat(100));
+    world.write("cm/state/past-2.db", &"not a database ".repeat(100));
     assert_eq!(titles(&world, &["walrus"]), ["Start over"]);
     world.run(&["timeline", "three"]).fails(1, "no session or conversation", "codeman past");
 }

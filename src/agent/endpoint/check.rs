@@ -1,7 +1,7 @@
 //! Whether an endpoint works: the quick check before each launch, and the full one of `endpoint test`.
 
 use super::connection::Response;
-use super::models::{describe, fetch_list};
+use super::models::{describe, fetch_list, names, unknown_model};
 use super::requests::{Content, Verdict, error_message, has_streamed_tool_call, request, tool_call_request, verdict};
 use super::{Connection, Error, Limits, Model, check_abilities, list_models};
 use crate::config::{Agent, Api, Endpoint, EndpointWiring};
@@ -43,7 +43,7 @@ pub fn check_launch(
         Some((url, what)) => return Err(Error::WrongApi { label: label.into(), api: wiring.api, url, what }),
         None => check_listed(label, wiring, model, &listed)?,
     }
-    Limits::of(endpoint, &describe(connection, &listed, model))
+    Limits::of(endpoint, &describe(connection, &listed, model)?)
 }
 
 /// Asks a model for a token, because many servers list their models to anyone, and some serve more than they list.
@@ -66,7 +66,7 @@ pub fn check(connection: &Connection, endpoint: &Endpoint, agents: &[Agent]) -> 
     let api = spoken.map_or(Api::Chat, |(api, _)| *api);
     ask_for_a_token(connection, api, &model, &models)?;
 
-    let limits = Limits::of(endpoint, &describe(connection, &models, &model))?;
+    let limits = Limits::of(endpoint, &describe(connection, &models, &model)?)?;
     let calls_tools = (api == Api::Chat).then(|| {
         connection.send(&tool_call_request(&connection.base, &model)).is_ok_and(|sent| has_streamed_tool_call(&sent))
     });
@@ -96,10 +96,6 @@ fn list_if_any(listed: Result<Vec<Model>, Error>) -> Result<Vec<Model>, Error> {
     }
 }
 
-fn names(models: &[Model]) -> Vec<String> {
-    models.iter().map(|model| model.id.clone()).collect()
-}
-
 fn check_listed(label: &str, wiring: &EndpointWiring, model: &str, listed: &[Model]) -> Result<(), Error> {
     if wiring.needs_listed_model && !listed.iter().any(|known| known.id == model) {
         return Err(Error::Unlisted { label: label.into(), model: model.into(), known: names(listed) });
@@ -110,10 +106,18 @@ fn check_listed(label: &str, wiring: &EndpointWiring, model: &str, listed: &[Mod
 /// If the server does not have this API, the address that was tried and what it answered.
 fn probe(connection: &Connection, api: Api, model: &str, listed: &[Model]) -> Result<Option<(String, String)>, Error> {
     let is_listed = listed.iter().any(|known| known.is_named(model));
-    let request = request(api, &connection.base, model, if is_listed { Content::Absent } else { Content::Empty });
+    let mut request = request(api, &connection.base, model, if is_listed { Content::Absent } else { Content::Empty });
     let response = match connection.send(&request) {
         // The server has just given its list, so it is only busy.
         Err(Error::Unreachable { .. }) if !listed.is_empty() => return Ok(None),
+        // llama.cpp checks the key before the path, and does not look for one where the Gemini API has it.
+        Err(rejected @ Error::BadKey { .. }) if request.key_header.is_some() => {
+            request.key_header = None;
+            match connection.send(&request) {
+                Ok(response) if verdict(&response) == Verdict::NoSuchPath => response,
+                _ => return Err(rejected),
+            }
+        }
         sent => sent?,
     };
     match verdict(&response) {
@@ -137,10 +141,6 @@ fn ask_for_a_token(connection: &Connection, api: Api, model: &str, listed: &[Mod
             Err(Error::Unexpected { url: request.url, what: describe_failure(connection, &response) })
         }
     }
-}
-
-fn unknown_model(connection: &Connection, model: &str, listed: &[Model]) -> Error {
-    Error::UnknownModel { url: connection.base.api(), model: model.into(), known: names(listed) }
 }
 
 fn describe_failure(connection: &Connection, response: &Response) -> String {

@@ -95,24 +95,36 @@ pub fn list_models(connection: &Connection) -> Result<Vec<Model>, Error> {
 }
 
 /// One model, which need not be listed. Ollama decides on a window only as it loads a model, so it is made to.
-pub(super) fn describe(connection: &Connection, listed: &[Model], name: &str) -> Model {
+pub(super) fn describe(connection: &Connection, listed: &[Model], name: &str) -> Result<Model, Error> {
     // OpenRouter takes a suffix such as `:nitro` on any of its models, and lists none of those.
     let is_variant = |model: &&Model| name.rsplit_once(':').is_some_and(|(plain, _)| model.id == plain);
     let known = listed.iter().find(|model| model.is_named(name)).or_else(|| listed.iter().find(is_variant));
     let mut model = known.cloned().unwrap_or_else(|| Model { id: name.into(), ..Model::default() });
     if model.context_tokens.is_some() {
-        return model;
+        return Ok(model);
     }
     let mut details = Details::fetch(connection, Some(name));
     details.fill(&mut model);
     if details.is_ollama() && model.context_tokens.is_none() {
+        // Ollama checks a request's shape before its model, so nothing so far has shown a wrong name.
+        if known.is_none() && ollama_details(connection, name).is_null() {
+            return Err(unknown_model(connection, name, listed));
+        }
         // Without a prompt, this only loads it.
         get(connection, "/api/generate", Some(json!({ "model": name })), ANSWER_TIMEOUT);
         details.ollama = get(connection, "/api/ps", None, DETAIL_TIMEOUT);
         details.fill(&mut model);
         model.context_tokens = model.context_tokens.or_else(|| ollama_setting(connection, name));
     }
-    model
+    Ok(model)
+}
+
+pub(super) fn names(models: &[Model]) -> Vec<String> {
+    models.iter().map(|model| model.id.clone()).collect()
+}
+
+pub(super) fn unknown_model(connection: &Connection, model: &str, listed: &[Model]) -> Error {
+    Error::UnknownModel { url: connection.base.api(), model: model.into(), known: names(listed) }
 }
 
 /// Null where the server has no such page.
@@ -123,9 +135,13 @@ fn get(connection: &Connection, path: &str, body: Option<Value>, timeout: Durati
     }
 }
 
+fn ollama_details(connection: &Connection, name: &str) -> Value {
+    get(connection, "/api/show", Some(json!({ "model": name })), DETAIL_TIMEOUT)
+}
+
 /// The `num_ctx` of a model's Modelfile.
 fn ollama_setting(connection: &Connection, name: &str) -> Option<u32> {
-    let shown = get(connection, "/api/show", Some(json!({ "model": name })), DETAIL_TIMEOUT);
+    let shown = ollama_details(connection, name);
     shown["parameters"].as_str()?.lines().find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok())
 }
 

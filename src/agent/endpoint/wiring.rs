@@ -109,17 +109,28 @@ impl Target {
         if window >= fixed.tokens || is_adjusted {
             return None;
         }
-        let share = format!("{:.3}", f64::from(self.compact_tokens()?) / f64::from(fixed.tokens));
-        let advice = fill(&fixed.advice, &[("share", &share)]);
+        let (tokens, advice) = (fixed.tokens, &fixed.advice);
         Some(format!(
-            "{label} needs a window of {} tokens to compact in time, and this one has {window}. {advice}",
-            fixed.tokens
+            "{label} needs a window of {tokens} tokens to compact in time, and this one has {window}. {advice}"
         ))
     }
 
     /// Where to compact, so that one more long turn and the request for a summary still fit.
     fn compact_tokens(&self) -> Option<u32> {
         Some(self.limits.input_tokens()? / 5 * 4)
+    }
+
+    /// The window to tell a CLI that compacts a fixed `margin` below its input limit. In a small window that would
+    /// leave it no room beside its own instructions, so it is told of one in which it compacts where the others do.
+    fn padded_context_tokens(&self, margin: u32) -> Option<u32> {
+        let padded = self.compact_tokens()?.saturating_add(self.limits.max_output_tokens?).saturating_add(margin);
+        Some(padded.max(self.limits.context_tokens?))
+    }
+
+    /// [`Self::compact_tokens`] as a part of the window that the CLI believes in.
+    fn compact_share(&self, wiring: &EndpointWiring) -> Option<f64> {
+        let believed = wiring.fixed_window.as_ref().map(|fixed| fixed.tokens).or(self.limits.context_tokens)?;
+        Some(f64::from(self.compact_tokens()?) / f64::from(believed))
     }
 
     fn values(&self, wiring: &EndpointWiring) -> Values {
@@ -148,7 +159,10 @@ impl Target {
             ("max_output_tokens", self.limits.max_output_tokens),
             ("input_tokens", self.limits.input_tokens()),
             ("compact_tokens", self.compact_tokens()),
+            ("compact_percent", self.compact_share(wiring).map(|share| (share * 100.0) as u32)),
+            ("padded_context_tokens", self.padded_context_tokens(wiring.compaction_margin)),
         ];
+        values.insert("compact_share".into(), self.compact_share(wiring).map(|share| format!("{share:.4}")));
         values.extend(numbers.map(|(name, number)| (name.into(), number.map(|number| number.to_string()))));
         let query: BTreeMap<String, String> = base.parameters().collect();
         values.insert("query_json".into(), Some(json!(query).to_string()));

@@ -41,6 +41,8 @@ pub struct EndpointWiring {
     pub needs_listed_model: bool,
     /// The tokens that its instructions, its tools and room to work take, beside the output limit.
     pub min_input_tokens: u32,
+    /// How far below its input limit it compacts, where that is a fixed number of tokens.
+    pub compaction_margin: u32,
     pub fixed_window: Option<FixedWindow>,
 }
 
@@ -92,7 +94,7 @@ pub struct SettingsCheck {
 #[serde(deny_unknown_fields)]
 pub struct FixedWindow {
     pub tokens: u32,
-    /// What the user can do. `{share}` is the part of `tokens` at which it should compact.
+    /// What the user can do.
     pub advice: String,
     /// A value of `collect` that is not empty once the user has done that.
     pub unless_set: String,

@@ -17,7 +17,9 @@ use crate::host::{Host, Location, Stat};
 use crate::session::{Error, Instance};
 
 /// A new layout gets a new name.
-const FILE: &str = "past-1.db";
+const FILE: &str = "past-2.db";
+/// It was built without blanking endpoints' keys, so it is not left behind.
+const FORMER_FILE: &str = "past-1.db";
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS logs (row INTEGER PRIMARY KEY, host, path, size, updated, mode, case_name, root, id, folder, title, folded, model, own);
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, content='', contentless_delete=1, detail=none, prefix='1 2 3', tokenize=ascii);
@@ -90,6 +92,12 @@ impl<'a> Index<'a> {
         self.instance.paths.host_state().join(FILE)
     }
 
+    fn remove(&self, database: &str) {
+        for suffix in ["", "-wal", "-shm", "-journal"] {
+            let _ = std::fs::remove_file(self.path().with_file_name(format!("{database}{suffix}")));
+        }
+    }
+
     /// Does the work, and again on a new index if this one turns out to be damaged.
     fn with<T>(&self, mut work: impl FnMut(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
         self.instance.paths.create_state()?;
@@ -105,6 +113,7 @@ impl<'a> Index<'a> {
                 let _lock = self.instance.paths.host_lock("past-schema");
                 connection.pragma_update(None, "journal_mode", journal)?;
                 connection.execute_batch(SCHEMA)?;
+                self.remove(FORMER_FILE);
             }
             work(&connection)
         };
@@ -113,9 +122,7 @@ impl<'a> Index<'a> {
         };
         let result = match attempt() {
             Err(error) if is_damage(&error) => {
-                for suffix in ["", "-wal", "-shm", "-journal"] {
-                    let _ = std::fs::remove_file(self.path().with_file_name(format!("{FILE}{suffix}")));
-                }
+                self.remove(FILE);
                 attempt()
             }
             result => result,

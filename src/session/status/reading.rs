@@ -133,7 +133,10 @@ impl Session {
         let rule = rule.filter(|_| !(awaits_fork && screen.is_welcome()));
         // While a resumed CLI starts, its log still ends with the last turn of the time before.
         let is_starting = rule.is_none() && reading.status.is_none() && self.record.age() < START;
-        let status = weigh(rule, log.filter(|_| !is_starting)).or(reading.status);
+        let is_from_before = log.and_then(|log| log.at).is_some_and(|at| at < self.record.launched());
+        // A fork of a conversation that was cut off in a turn has a log that never ends that turn.
+        let is_inherited_turn = is_from_before && self.record.is_fork && self.record.location.is_here();
+        let status = weigh(rule, log.filter(|_| !is_starting && !is_inherited_turn)).or(reading.status);
         let logged_model = log.and_then(|log| log.model.clone()).filter(|_| agent.screen.model.is_none());
         reading.model = rule.and_then(|rule| screen.model(rule)).or(logged_model).or(reading.model.take());
         if let Some(rule) = rule {
@@ -143,7 +146,6 @@ impl Session {
         reading.dialog.take_if(|_| status != Some(Status::Blocked));
         reading.move_to(status, log);
         // A resumed conversation ends with a turn that is no news. Another host's clock counts for less than what we saw.
-        let is_from_before = log.and_then(|log| log.at).is_some_and(|at| at < self.record.launched());
         if is_from_before && (self.record.location.is_here() || reading.came_to_rest.is_none()) {
             reading.finished = None;
         }

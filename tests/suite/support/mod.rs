@@ -1,6 +1,8 @@
 // The live suite shares this, and neither suite uses all of it.
 #![allow(dead_code, unused_imports)]
 
+mod certificates;
+mod lived_in;
 mod machine;
 mod mock;
 mod registry;
@@ -12,6 +14,8 @@ mod world;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
+pub use certificates::Certificates;
+pub use lived_in::LivedIn;
 pub use machine::{Container, Machine, is_root};
 pub use mock::{KEY, MODEL, Mock, Rules, Seen, UNLISTED_MODEL};
 pub use registry::{REGISTRY_KEY, Registry, Reply};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub const ORDERS: [&str; 4] = ["RUN ", "COUNT ", "WRITE ", "SAY "];
+pub const ORDERS: [&str; 5] = ["CALL ", "RUN ", "COUNT ", "WRITE ", "SAY "];
 
 /// In and out.
 type Tokens = (usize, usize);
@@ -140,7 +140,8 @@ fn responses(reply: &Reply, id: &str, tokens: Tokens) -> String {
             json!({ "type": "message", "id": id, "role": "assistant", "content": [{ "type": "output_text", "text": text }] })
         }
         Reply::Call(name, arguments) => {
-            json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string() })
+            let (namespace, name) = name.split_once('.').map_or((None, &**name), |(outer, inner)| (Some(outer), inner));
+            json!({ "type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": arguments.to_string() })
         }
     };
     let usage = json!({ "input_tokens": tokens.0, "output_tokens": tokens.1, "total_tokens": tokens.0 + tokens.1 });

@@ -2,7 +2,7 @@
 //!
 //! Its reply depends on the last message: `RUN command` calls the shell tool, `SAY text` answers with the text
 //! (`\n` for a new line), `COUNT n` with that many lines, and `HOLD` waits for [`Mock::release`].
-//! `SAY FAIL` is refused, and `WRITE n` is answered with that many words.
+//! `SAY FAIL` is refused, `WRITE n` is answered with that many words, and `CALL tool json` calls any tool.
 //! A line made by [`Mock::play`] gives the replies of a whole turn instead.
 
 mod apis;
@@ -80,7 +80,11 @@ impl Mock {
     }
 
     pub fn with(rules: Rules) -> Self {
-        Self::serve("127.0.0.1", State { rules, ..State::default() })
+        Self::with_on("127.0.0.1", rules)
+    }
+
+    pub fn with_on(address: &str, rules: Rules) -> Self {
+        Self::serve(address, State { rules, ..State::default() })
     }
 
     fn serve(address: &str, state: State) -> Self {
@@ -232,6 +236,10 @@ impl State {
         if body["tools"][0]["function"]["name"] == "report_ready" {
             return Reply::Call("report_ready".into(), json!({ "ready": true }));
         }
+        if self.rules.window.is_some() && is_for_a_summary(api, body) {
+            let summary = "The user asked for many long lists of words, and each was written out. ".repeat(20);
+            return Reply::Text(format!("<summary>\n{summary}\n</summary>"));
+        }
         let cue_in = |text: &str| self.cues.lock().unwrap().iter().find(|(prompt, _)| text.contains(prompt)).cloned();
         let (Some(tool), Some(last)) = (apis::shell_tool(body), api.last(body)) else {
             return Reply::Text(cue_in(&body.to_string()).map_or("Mock title".into(), |(prompt, _)| prompt));
@@ -258,6 +266,11 @@ impl State {
             .rev()
             .find_map(|line| ORDERS.into_iter().find_map(|word| Some((word, line.split_once(word)?.1))));
         match order.unwrap_or(("SAY ", "done")) {
+            ("CALL ", call) => {
+                let (name, arguments) = call.split_once(' ').unwrap_or_default();
+                let arguments = serde_json::Deserializer::from_str(arguments).into_iter().flatten().next();
+                Reply::Call(name.into(), arguments.unwrap_or_default())
+            }
             ("RUN ", command) => Reply::shell(tool, command),
             ("COUNT ", count) => {
                 Reply::Text((1..=count.trim().parse().unwrap_or(1)).map(|n: u32| format!("row-{n:03}\n\n")).collect())
@@ -270,6 +283,13 @@ impl State {
             (_, text) => Reply::Text(format!("Answer: {}", text.replace("\\n", "\n"))),
         }
     }
+}
+
+/// A CLI words that request itself, so it does not end in one of our orders.
+fn is_for_a_summary(api: Api, body: &Value) -> bool {
+    let Some(Last::Prompt(text)) = api.last(body) else { return false };
+    let is_order = apis::shell_tool(body).is_some() && ORDERS.iter().any(|order| text.contains(order));
+    !is_order && ["summar", "handoff", "snapshot"].iter().any(|word| text.to_lowercase().contains(word))
 }
 
 fn next_step(body: &Value) -> Option<Value> {

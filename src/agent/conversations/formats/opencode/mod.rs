@@ -88,8 +88,14 @@ impl Format for OpenCode {
         let message = &row["message"];
         let (made, completed) = (&message["time"]["created"], &message["time"]["completed"]);
         let entry = |event, at: &Value| Entry { event, at: at.as_u64().and_then(from_millis), offset };
-        let is_said = |part: &Value| part["type"] == "text" && part["synthetic"] != true;
+        // The summary that a compaction writes is no answer.
+        let is_said = |part: &Value| part["type"] == "text" && part["synthetic"] != true && message["summary"] != true;
         if message["role"] == "user" {
+            // OpenCode itself asks for a compaction, and then to go on, in the middle of the user's turn.
+            let is_its_own = |part: &Value| part["type"] == "compaction" || part["synthetic"] == true;
+            if !parts(&row["parts"]).is_empty() && parts(&row["parts"]).iter().all(is_its_own) {
+                return vec![entry(Event::Step, made)];
+            }
             let said: Value = parts(&row["parts"]).iter().filter(|part| is_said(part)).cloned().collect();
             return vec![entry(Event::Prompt(text(&said)), made)];
         }

@@ -1,18 +1,31 @@
 //! Saved endpoints, and where their keys do and do not go.
 
+mod isolation;
+mod menu;
+mod servers;
+
 use std::net::TcpStream;
 use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::{KEY, MODEL, Mock, World, until_equal};
+use crate::support::{KEY, MODEL, Mock, World, until, until_equal};
 
 /// A CLI with endpoint variables that notes its environment, then runs `$THEN`.
 const TELLER: &str = r#"
 [agents.tell]
-command = ["sh", "-c", "env > ~/env-$CODEMAN_SESSION_ID; printf started; eval \"$THEN\"; cat"]
-endpoint = { env = { TELL_URL = "{url}", TELL_MODEL = "{model}" }, key_env = "TELL_KEY", drop_env = ["TELL_*"] }
+command = ["sh", "-c", "{ env; echo END; } > ~/env-$CODEMAN_SESSION_ID; printf started; eval \"$THEN\"; cat"]
+[agents.tell.endpoint]
+env = { TELL_URL = "{url}", TELL_MODEL = "{model}", TELL_LIMITS = "{context_tokens} {max_output_tokens}", TELL_CA = "{ca_file}" }
+key_env = "TELL_KEY"
+drop_env = ["TELL_*"]
 "#;
+
+/// The environment that a session of that CLI was given.
+#[track_caller]
+fn told(world: &World, id: &str) -> String {
+    until("its environment", || world.read(&format!("env-{id}")), |env| env.ends_with("END\n"))
+}
 
 fn files_with(folder: &Path, text: &str) -> Vec<std::path::PathBuf> {
     let entries =
@@ -38,9 +51,11 @@ fn endpoints_are_added_changed_and_removed_around_the_users_comments() {
     world.run(&["endpoint", "add", "lab", "--model", "m"]).ok();
     let expected = json!([{ "name": "lab", "base_url": "http://h:1", "model": "m", "api_key_env": "LAB_KEY", "api_key_command": null, "context_tokens": null, "max_output_tokens": null, "headers": {}, "header_env": {}, "ca_file": null }]);
     assert_eq!(world.json(&["endpoint", "ls"]), expected);
-    let refused = world.run(&["endpoint", "add", "lab", "--api-key-env", KEY]);
-    refused.fails(1, "not its value", "For example");
-    assert!(!refused.err.contains(KEY));
+    for key in [KEY, "gsk_abc123DEF456ghi789jkl012"] {
+        let refused = world.run(&["endpoint", "add", "lab", "--api-key-env", key]);
+        refused.fails(1, "not its value", "For example");
+        assert!(!refused.err.contains(key) && !world.read("cm/config.toml").contains(key));
+    }
     world.run(&["endpoint", "rm", "lba"]).fails(1, "no endpoint named", "lab");
     world.run(&["endpoint", "rm", "lab"]).ok();
     assert_eq!(world.read("cm/config.toml"), "# mine\n[ui]\nmouse = false # no mouse\n");
