@@ -4,6 +4,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -35,6 +36,11 @@ impl Blow {
 }
 
 fn start(world: &World, args: &str) -> Child {
+    // Tests that run in the background ignore SIGINT, and children would inherit that. They do not inherit a handler.
+    static HANDLE_SIGINT: Once = Once::new();
+    HANDLE_SIGINT.call_once(|| {
+        signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, Arc::new(true.into())).unwrap();
+    });
     let mut command = world.command(env!("CARGO_BIN_EXE_codeman"));
     command.args(args.split(' ')).process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
@@ -47,11 +53,18 @@ struct Aim {
     hits: BTreeMap<Blow, usize>,
     /// Those that landed in a retry, which are not among the hits.
     hits_in_retries: usize,
+    misses_in_a_row: usize,
 }
 
 impl Aim {
     fn new(seed: u64) -> Self {
-        Self { rng: fastrand::Rng::with_seed(seed), span: None, hits: BTreeMap::new(), hits_in_retries: 0 }
+        Self {
+            rng: fastrand::Rng::with_seed(seed),
+            span: None,
+            hits: BTreeMap::new(),
+            hits_in_retries: 0,
+            misses_in_a_row: 0,
+        }
     }
 
     fn wants_more(&self) -> bool {
@@ -85,7 +98,10 @@ impl Aim {
     /// Interrupts a command, and at times its retry too, and then runs it to its end.
     fn interrupt_and_retry(&mut self, world: &World, args: &str) {
         let blow = Blow::ALL[self.hits.values().sum::<usize>() % Blow::ALL.len()];
+        self.misses_in_a_row += 1;
+        assert!(self.misses_in_a_row < 30, "{blow:?} never stops `{args}`");
         if self.interrupt(world, args, blow) {
+            self.misses_in_a_row = 0;
             *self.hits.entry(blow).or_default() += 1;
             if self.rng.u8(..3) == 0 {
                 let again = self.rng.choice(Blow::ALL).unwrap();
