@@ -136,7 +136,7 @@ impl Add {
                 value => drop(endpoint.headers.insert(name.parse()?, value.parse()?)),
             }
         }
-        endpoint.check()?;
+        endpoint.check_new()?;
         Ok(endpoint)
     }
 }

@@ -69,6 +69,8 @@ fn launch_from_the_run_menu(world: &World, mode: &str, prompt: &str) -> String {
     ui.see("Its own sign-in");
     ui.click(ui.see(label));
     ui.click(ui.see("○ local"));
+    // The Key field moves the prompt down as it comes.
+    ui.see("for this launch");
     ui.click(ui.see("optional first prompt"));
     ui.send(format!("{prompt}\r"));
     ui.see("on local");
@@ -76,27 +78,21 @@ fn launch_from_the_run_menu(world: &World, mode: &str, prompt: &str) -> String {
     until(
         "the conversation",
         || (world.agent(&["read", &id, "--full"]).out, ui.text()),
-        |(said, _)| said.contains(prompt) || mode == "omp",
+        |(said, _)| said.contains(prompt),
     );
-    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1200);
-    loop {
-        let waited = world.agent(&["wait", &id, "--timeout", "20m"]);
-        assert!(waited.code == 0 && std::time::Instant::now() < deadline, "{waited:?}\n{}", ui.text());
-        let reply = world.agent(&["read", &id]).ok();
-        if !reply.is_empty() {
-            return reply;
-        }
-        assert!(!ui.text().to_lowercase().contains("error"), "{}", ui.text());
-    }
+    let waited = world.agent(&["wait", &id, "--timeout", "10m"]);
+    assert_eq!(waited.code, 0, "{waited:?}\n{}", ui.text());
+    until("the reply", || (world.agent(&["read", &id]).ok(), ui.text()), |(reply, _)| !reply.is_empty()).0
 }
 
 pub fn it_gets_a_reply_from_llama_cpp(mode: &str) {
     let ((world, home), port) = (lived_in(mode), free_port());
     let mut server = program("llama/bin/llama-server");
-    server.arg("--model").arg(tool("model/small.gguf")).args(["--port", &port.to_string(), "--api-key", KEY]);
+    server.arg("--model").arg(tool("model/pruned.gguf")).args(["--port", &port.to_string(), "--api-key", KEY]);
     // One thread, because more of them spin while the CLI wants the processor.
-    server
-        .args("--alias small --ctx-size 32768 --parallel 2 --kv-unified --threads 1 --temp 0 --predict 48".split(' '));
+    server.args("--alias smollm --ctx-size 32768 --parallel 2 --kv-unified --threads 1 --temp 0".split(' '));
+    // What is left of the model would never end its reply.
+    server.args(["--grammar", r#"root ::= [A-Za-z] [A-Za-z ]{4,30} ".""#]);
     serve(&world, port, server.args(["--flash-attn", "on"]).env("MKL_NUM_THREADS", "1"));
     world.configure(&format!("[endpoints.local]\nbase_url = 'localhost:{port}'\napi_key_env = 'LOCAL_KEY'"));
     until("the model to load", || world.read("server.log"), |log| log.contains("model loaded"));
@@ -116,11 +112,7 @@ pub fn it_gets_a_reply_from_llama_cpp(mode: &str) {
             "another agent",
         );
     }
-    let reply = launch_from_the_run_menu(&world, mode, "Say hello.");
-    println!(
-        "{mode}: {reply:?} {:?}",
-        world.read("server.log").lines().filter(|line| line.contains("prompt eval")).collect::<Vec<_>>()
-    );
+    assert!(launch_from_the_run_menu(&world, mode, "Say hello.").ends_with('.'));
     home.assert_nothing_went_elsewhere(&world, &format!(":{port}"), &[]);
 }
 

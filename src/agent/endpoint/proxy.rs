@@ -79,21 +79,20 @@ impl Route {
         let (host, no_proxy) = (base.host_name(), first_set(env, &NO_PROXY).unwrap_or_default().1);
         let mut exempt: Vec<&str> = entries(&no_proxy).collect();
         let mut variables = Vec::new();
-        let bracketed = format!("[{host}]");
+        // Some CLIs talk to servers of their own on the loopback, and send them parts of the conversation.
+        let mut direct = vec!["localhost".to_owned(), "127.0.0.1".into(), "::1".into()];
         match self {
-            Self::Direct if exempt == ["*"] => {}
-            Self::Direct => {
-                if !exempt.contains(&host.as_str()) {
-                    exempt.push(&host);
-                }
-                // Node.js compares an IPv6 address with its brackets on.
-                if host.contains(':') && !exempt.contains(&bracketed.as_str()) {
-                    exempt.push(&bracketed);
-                }
-            }
+            // Node.js compares an IPv6 address with its brackets on.
+            Self::Direct if host.contains(':') => direct.extend([host.clone(), format!("[{host}]")]),
+            Self::Direct => direct.push(host.clone()),
             Self::Proxy { url, .. } => {
                 exempt.retain(|entry| !might_exempt(entry, &host));
                 variables.extend(scheme_variables(base).map(|name| (name.to_owned(), url.clone())));
+            }
+        }
+        for name in &direct {
+            if exempt != ["*"] && !exempt.contains(&name.as_str()) {
+                exempt.push(name);
             }
         }
         variables.extend(NO_PROXY.map(|name| (name.to_owned(), exempt.join(","))));

@@ -84,6 +84,24 @@ impl Endpoint {
         };
     }
 
+    /// The same for one that is about to be saved, which also must not have a key pasted where it would be stored.
+    pub fn check_new(&self) -> Result<(), &'static str> {
+        let is_key = |text: &str| !text.contains(['/', ' ']) && text.split(['-', '_', '.']).any(looks_random);
+        if self.api_key_command.as_deref().is_some_and(|command| is_key(command.trim())) {
+            return Err("expected a command that prints the key, such as `pass show llm`, not the key itself");
+        }
+        for (name, value) in &self.headers {
+            let name = name.as_str().to_ascii_lowercase();
+            let is_for_secrets = ["key", "token", "secret", "auth"].iter().any(|word| name.contains(word));
+            if is_for_secrets && value.as_str().split(' ').any(is_key) {
+                return Err(
+                    "a header that holds a secret takes it from a variable: --header-env, or $NAME in the form",
+                );
+            }
+        }
+        self.check()
+    }
+
     pub fn remove_header(&mut self, name: &str) {
         self.headers.retain(|known, _| !known.as_str().eq_ignore_ascii_case(name));
         self.header_env.retain(|known, _| !known.as_str().eq_ignore_ascii_case(name));

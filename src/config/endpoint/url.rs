@@ -16,10 +16,10 @@ pub(super) fn check_url(text: &str) -> Result<String, &'static str> {
     const SCHEME: &str = "a base URL starts with http:// or https://";
     let Some((scheme, rest)) = text.split_once("://") else {
         // Any other host could as well want https, and the key must not go to it in the clear on a guess.
-        return match check_url(&format!("http://{text}")) {
-            Ok(url) if BaseUrl(url.clone()).is_loopback() => Ok(url),
-            _ => Err(SCHEME),
-        };
+        let host = text.split(['/', '?']).next().unwrap_or_default();
+        let name = if host.ends_with(']') { host } else { host.rsplit_once(':').map_or(host, |(name, _)| name) };
+        let is_loopback = BaseUrl(format!("http://{name}")).is_loopback();
+        return if is_loopback { check_url(&format!("http://{text}")) } else { Err(SCHEME) };
     };
     let scheme = scheme.to_ascii_lowercase();
     if scheme != "http" && scheme != "https" {
@@ -169,6 +169,15 @@ mod tests {
         {
             assert!(url.parse::<BaseUrl>().is_err(), "{url}");
         }
+    }
+
+    #[test]
+    fn without_a_scheme_only_the_loopback_is_taken() {
+        assert!("localhost:99999".parse::<BaseUrl>().unwrap_err().contains("port"));
+        assert!(["[::1]", "[::1]:80/v1", "localhost"].iter().all(|url| url.parse::<BaseUrl>().is_ok()));
+        assert!(
+            ["localhost:80@h", "localhost.example:80", "h/localhost"].iter().all(|url| url.parse::<BaseUrl>().is_err())
+        );
     }
 
     #[test]

@@ -94,14 +94,14 @@ impl EndpointForm {
         }
         // Checked after each part, so that a mistake is put down to the field that brought it.
         endpoint.api_key_command = self.form.fields[KEY_COMMAND].value();
-        endpoint.check().map_err(|cause| (KEY_COMMAND, cause))?;
+        endpoint.check_new().map_err(|cause| (KEY_COMMAND, cause))?;
         endpoint.model = self.form.fields[MODEL].value();
         endpoint.context_tokens = parse_tokens(&self.text(WINDOW)).map_err(|cause| (WINDOW, cause))?;
         endpoint.check().map_err(|cause| (WINDOW, cause))?;
         endpoint.max_output_tokens = parse_tokens(&self.text(OUTPUT)).map_err(|cause| (OUTPUT, cause))?;
         endpoint.check().map_err(|cause| (OUTPUT, cause))?;
         endpoint.set_ca_file(&self.text(CA_FILE));
-        self.read_headers(&mut endpoint).and_then(|()| endpoint.check()).map_err(|cause| (HEADERS, cause))?;
+        self.read_headers(&mut endpoint).and_then(|()| endpoint.check_new()).map_err(|cause| (HEADERS, cause))?;
         Ok(endpoint)
     }
 

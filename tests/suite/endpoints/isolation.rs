@@ -58,7 +58,7 @@ fn a_session_takes_the_route_that_the_test_took() {
     assert_eq!(world.json(&["endpoint", "test", "local"])["result"], "ok");
     let env = told(&world, &world.spawn(&["-m", "tell", "--endpoint", "local"]));
     for name in ["no_proxy", "NO_PROXY"] {
-        assert!(env.contains(&format!("{name}=10.0.0.0/8,*.corp.invalid,127.0.0.1\n")), "{env}");
+        assert!(env.contains(&format!("{name}=10.0.0.0/8,*.corp.invalid,localhost,127.0.0.1,::1\n")), "{env}");
     }
     assert_eq!(proxy.seen().len(), 0);
 

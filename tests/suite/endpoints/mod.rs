@@ -56,6 +56,12 @@ fn endpoints_are_added_changed_and_removed_around_the_users_comments() {
         refused.fails(1, "not its value", "For example");
         assert!(!refused.err.contains(key) && !world.read("cm/config.toml").contains(key));
     }
+    let key = "sk-abc123DEF456ghi789jkl012";
+    for (option, value, cause) in
+        [("--api-key-command", key, "not the key"), ("--header", &format!("api-key={key}"), "--header-env")]
+    {
+        world.run(&["endpoint", "add", "lab", option, value]).fails(1, cause, "For example");
+    }
     world.run(&["endpoint", "rm", "lba"]).fails(1, "no endpoint named", "lab");
     world.run(&["endpoint", "rm", "lab"]).ok();
     assert_eq!(world.read("cm/config.toml"), "# mine\n[ui]\nmouse = false # no mouse\n");

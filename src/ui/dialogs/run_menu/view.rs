@@ -18,6 +18,7 @@ use crate::ui::widgets::{MESSAGE_ROWS, Message, agent_row, draw_frame};
 const WIDTH: u16 = 78;
 /// The rows around the fields, with the longest command.
 const ROOMY_FRAME: u16 = 11;
+const ROOMY_COMMAND_ROWS: usize = 6;
 const ART_WIDTH: u16 = 16;
 
 impl RunMenu {
@@ -101,8 +102,12 @@ impl RunMenu {
         let quote = |word: &str| shlex::try_quote(&fit(&word.replace('\n', " "), 60)).unwrap_or_default().into_owned();
         let mut variables: Vec<String> =
             planned.endpoint_env.iter().map(|(name, value)| format!("{name}={}", quote(value))).collect();
+        // Where the requests go comes first, and then the key, because the last variables may be left out.
+        variables.sort_by_key(|variable| !variable.contains("://"));
         let has_key = request.key.is_some() || endpoint.is_some_and(|endpoint| endpoint.key_source() != "none");
-        variables.extend(agent.endpoint.as_ref().filter(|_| has_key).map(|wiring| format!("{}=•••", wiring.key_env)));
+        if let Some(wiring) = agent.endpoint.as_ref().filter(|_| has_key) {
+            variables.insert(variables.len().min(1), format!("{}=•••", wiring.key_env));
+        }
         let mut words = vec![agent.command[0].clone()];
         words.extend(planned.argv[1..].iter().chain(&planned.prompt_args).map(|word| match word.split_once('=') {
             Some((option, value)) if option.starts_with("--") => format!("{option}={}", quote(value)),
@@ -121,10 +126,11 @@ impl RunMenu {
             let all = variables[..count].iter().map(String::as_str).chain(cut).chain(words.iter().map(String::as_str));
             format!("{approvals}$ {}", all.collect::<Vec<_>>().join(" "))
         };
-        // Where the fields are short of rows, the last variables give way.
+        // The last variables give way, and sooner where the fields are short of rows.
         let is_roomy = scene.layout.body.height >= self.form.height() + ROOMY_FRAME;
         let width = WIDTH.min(scene.layout.screen.width).saturating_sub(4);
-        let fits = |text: &String| is_roomy || wrapped(text, width, Style::new()).len() <= MESSAGE_ROWS;
+        let rows = if is_roomy { ROOMY_COMMAND_ROWS } else { MESSAGE_ROWS };
+        let fits = |text: &String| wrapped(text, width, Style::new()).len() <= rows;
         Ok((0..=variables.len()).rev().map(keeping).find(fits).unwrap_or_else(|| keeping(0)))
     }
 
