@@ -150,6 +150,17 @@ impl Files<'_> {
         self.perform("write", path, local, &script).map(drop)
     }
 
+    /// The copy keeps the file's time, by which git judges whether it can trust an index.
+    pub fn copy(self, from: &Path, to: &Path) -> Result<(), Error> {
+        let local = || {
+            let modified = from.metadata()?.modified()?;
+            fs::copy(from, to)?;
+            File::options().write(true).open(to)?.set_modified(modified).map(|()| Vec::new())
+        };
+        self.perform("copy", from, local, &format!("cat {0} >{1} && touch -r {0} {1}", quote(from), quote(to)))
+            .map(drop)
+    }
+
     /// Moves a file or a folder in one step. It never copies, and never replaces a folder that holds anything.
     pub fn rename(self, from: &Path, to: &Path) -> Result<(), Error> {
         let folder = to.parent().unwrap_or(to);

@@ -7,6 +7,7 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::output;
+use crate::case::worktree::Repository;
 use crate::failure::{Code, Failure};
 use crate::session::{Instance, TrashItem, TrashListing, format_size};
 use crate::terminal::{count, short_age};
@@ -15,7 +16,7 @@ use crate::terminal::{count, short_age};
 pub enum Command {
     /// List the removed worktrees that held something that git does not have
     Ls {
-        /// Also look in this repository, such as one that has been moved [default: the current one]
+        /// List only this repository, which may be one that has been moved [default: all]
         #[arg(value_name = "CASE|DIR")]
         folder: Option<PathBuf>,
     },
@@ -36,17 +37,17 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, instance: &Instance, json: bool) -> Result<(), Failure> {
-        if let Self::Ls { folder: Some(folder) } = &self {
-            let (case, folder) = super::case::place(instance, folder.clone())?;
-            instance.discover_trash(&instance.site(case.as_deref(), &folder)?)?;
-        } else {
-            // These commands work outside a repository too.
-            let _ = instance.site(None, ".".as_ref()).and_then(|site| instance.discover_trash(&site));
+        if let Self::Ls { folder: Some(folder) } = self {
+            let (case, folder) = super::case::place(instance, folder)?;
+            let repository = instance.discover_trash(&instance.site(case.as_deref(), &folder)?)?;
+            return list(instance, Some(&repository), json);
         }
+        // These commands work outside a repository too.
+        let here = instance.site(None, ".".as_ref()).and_then(|site| instance.discover_trash(&site)).ok();
         match self {
-            Self::Ls { .. } => list(instance, json),
-            Self::Restore { entry } => restore(instance, &entry, json),
-            Self::Empty { entry, yes } => empty(instance, entry.as_deref(), yes, json),
+            Self::Ls { .. } => list(instance, None, json),
+            Self::Restore { entry } => restore(instance, &entry, here.as_ref(), json),
+            Self::Empty { entry, yes } => empty(instance, entry.as_deref(), here.as_ref(), yes, json),
         }
     }
 }
@@ -82,9 +83,12 @@ fn note_what_is_left_out(errors: Vec<crate::session::Error>) {
     }
 }
 
-fn list(instance: &Instance, json: bool) -> Result<(), Failure> {
+fn list(instance: &Instance, only: Option<&Repository>, json: bool) -> Result<(), Failure> {
     instance.expire_all_trash();
-    let TrashListing { items, errors } = instance.measure_trash(|_| true);
+    let TrashListing { mut items, errors } = instance.measure_trash(|_| true);
+    if let Some(repository) = only {
+        items.retain(|item| item.is_in(repository));
+    }
     if json {
         output::json(&items.iter().map(describe).collect())?;
     } else if !items.is_empty() {
@@ -96,8 +100,8 @@ fn list(instance: &Instance, json: bool) -> Result<(), Failure> {
     Ok(())
 }
 
-fn restore(instance: &Instance, query: &str, json: bool) -> Result<(), Failure> {
-    let item = instance.list_trash(|_| true).find(query)?;
+fn restore(instance: &Instance, query: &str, here: Option<&Repository>, json: bool) -> Result<(), Failure> {
+    let item = instance.list_trash(|_| true).find(query, here)?;
     let restored = instance.restore_from_trash(&item)?;
     if json {
         output::json(
@@ -109,10 +113,16 @@ fn restore(instance: &Instance, query: &str, json: bool) -> Result<(), Failure> 
     Ok(())
 }
 
-fn empty(instance: &Instance, query: Option<&str>, yes: bool, json: bool) -> Result<(), Failure> {
+fn empty(
+    instance: &Instance,
+    query: Option<&str>,
+    here: Option<&Repository>,
+    yes: bool,
+    json: bool,
+) -> Result<(), Failure> {
     let listing = instance.measure_trash(|_| true);
     let items = match query {
-        Some(query) => vec![listing.find(query)?],
+        Some(query) => vec![listing.find(query, here)?],
         None => {
             note_what_is_left_out(listing.errors);
             listing.items

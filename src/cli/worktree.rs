@@ -9,7 +9,7 @@ use serde_json::json;
 use signal_hook::consts::SIGINT;
 
 use super::output;
-use crate::case::worktree::{Finish, Removed, Repository, Work, Worktree};
+use crate::case::worktree::{Finish, Removed, Work, Worktree};
 use crate::config::shorten_home;
 use crate::failure::Failure;
 use crate::session::{Instance, Site, sessions_in};
@@ -110,7 +110,7 @@ fn report(removed: &Removed, json: bool) -> std::io::Result<()> {
 }
 
 fn list(instance: &Instance, site: &Site, json: bool) -> Result<(), Failure> {
-    let repository = Repository::at(&site.host, &site.folder)?;
+    let repository = instance.repository_at(&site.host, &site.folder)?;
     let sessions = instance.sessions_sharing_files(&site.host)?;
     let with_work = repository.worktrees.iter().map(|worktree| repository.work(worktree).map(|work| (worktree, work)));
     let all: Vec<(&Worktree, Work)> = with_work.collect::<Result<_, _>>()?;

@@ -76,6 +76,11 @@ impl From<worktree::Error> for Failure {
                 "If it moved, run `git worktree repair` with its new path. Otherwise finish or remove it.".into(),
             ),
 
+            OtherRepository { .. } => (
+                Code::Refused,
+                "If this project is a copy, run the command in the original. If it was moved, run `git worktree repair`."
+                    .into(),
+            ),
             OffBranch(branch) => {
                 (Code::Refused, format!("Bring that work onto {branch}, and check {branch} out there again."))
             }
@@ -132,6 +137,9 @@ impl From<worktree::Error> for Failure {
                 (Code::Error, "The trash is empty. `codeman trash ls DIR` looks in a repository that has moved.".into())
             }
             NotInTrash { query, known } => (Code::Error, choices(query, known)),
+            InOtherTrash { id, project, .. } => {
+                (Code::Error, format!("{project} has one. Give its id, {id}, if you mean that."))
+            }
             SeveralInTrash { .. } => (Code::Error, "Give one of those ids; `codeman trash ls` describes them.".into()),
         };
         Self::caused_by(&error, next).with_code(code)

@@ -11,6 +11,8 @@ pub struct Status {
     pub uncommitted: Vec<PathBuf>,
     /// Those of them that differ in the index.
     pub staged: Vec<PathBuf>,
+    /// Those of the staged that have been edited or deleted since, so that only the index has that version.
+    pub only_staged: Vec<PathBuf>,
     pub conflicted: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
     /// Listed only with `--ignored`.
@@ -28,6 +30,9 @@ impl Status {
                     status.uncommitted.push(path(name));
                     if code[0] != b' ' {
                         status.staged.push(path(name));
+                    }
+                    if matches!(code, [b'A' | b'M' | b'T', b'M' | b'D' | b'T', _]) {
+                        status.only_staged.push(path(name));
                     }
                     if matches!(code, [b'U', ..] | [_, b'U', _] | b"AA " | b"DD ") {
                         status.conflicted.push(path(name));

@@ -38,6 +38,8 @@ pub enum Error {
     Unknown { branch: String, known: Vec<String> },
     #[error("the worktree of {branch} is no longer at {path}")]
     Missing { branch: String, path: PathBuf },
+    #[error("{branch} is checked out in {path}, which belongs to another repository")]
+    OtherRepository { branch: String, path: PathBuf },
     #[error("the worktree of {0} has another branch or commit checked out")]
     OffBranch(String),
     #[error("there is no branch to merge {branch} into{}", .base.as_ref().map(|base| format!(": {base} is not one")).unwrap_or_default())]
@@ -70,6 +72,8 @@ pub enum Error {
     NeededForConversation { project: String, name: String },
     #[error("the trash has no entry {query:?}")]
     NotInTrash { query: String, known: Vec<String> },
+    #[error("this repository's trash has no entry {query:?}")]
+    InOtherTrash { query: String, id: String, project: String },
     #[error("{query:?} could be any of {}", .ids.join(", "))]
     SeveralInTrash { query: String, ids: Vec<String> },
     #[error("the move of {0} to or from the trash was interrupted, and cannot be completed")]

@@ -2,9 +2,11 @@
 
 mod error;
 mod journal;
+mod links;
 mod merge;
 mod open;
 mod repository;
+mod staged;
 mod trash;
 mod work;
 
@@ -66,6 +68,8 @@ pub struct Worktree {
     pub mark: Mark,
     /// Git's own folder for it.
     git_folder: PathBuf,
+    /// `mark` has a branch's new name, and its file still has the old one.
+    is_mark_outdated: bool,
 }
 
 impl Worktree {

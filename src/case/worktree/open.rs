@@ -50,6 +50,7 @@ impl Transaction {
         let (top, is_new) = match repository.find(&start.branch) {
             Ok(worktree) => {
                 worktree.check_present()?;
+                repository.check_points_back(&worktree.checkout, &start.branch)?;
                 repository.hide_worktrees()?;
                 (worktree.checkout.path.clone(), false)
             }

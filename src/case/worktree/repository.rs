@@ -57,13 +57,16 @@ impl Repository {
                 serde_json::from_str(&host.text(file)).ok().filter(|mark: &Mark| mark.version == Mark::VERSION)?;
             let link = follow(file.parent()?, host.text(&file.with_file_name("gitdir")).trim_end_matches('\n'));
             let checkout = checkouts.iter().skip(1).find(|checkout| Some(&*checkout.path) == link.parent())?.clone();
-            Some(Worktree { checkout, mark, git_folder: file.parent()?.into() })
+            Some(Worktree { checkout, mark, git_folder: file.parent()?.into(), is_mark_outdated: false })
         };
         let marks = host.glob(&common, &format!("worktrees/*/{}", Mark::FILE));
-        let mut worktrees: Vec<Worktree> = marks.iter().filter_map(|file| ours(&file.path)).collect();
-        worktrees.sort_by(|a, b| a.mark.branch.cmp(&b.mark.branch));
+        let worktrees: Vec<Worktree> = marks.iter().filter_map(|file| ours(&file.path)).collect();
         let main = checkouts.first().unwrap_or(&here).path.clone();
-        Ok(Self { host: host.clone(), here, prefix, main, common, refs: refs.collect(), checkouts, worktrees })
+        let mut repository =
+            Self { host: host.clone(), here, prefix, main, common, refs: refs.collect(), checkouts, worktrees };
+        repository.follow_renamed_branches()?;
+        repository.worktrees.sort_by(|a, b| a.mark.branch.cmp(&b.mark.branch));
+        Ok(repository)
     }
 
     pub fn common_folder(host: &Host, folder: &Path) -> Result<PathBuf, Error> {

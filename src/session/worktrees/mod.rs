@@ -1,5 +1,6 @@
 //! Ties worktrees to the sessions that work in them.
 
+mod activity;
 mod tabs;
 mod trash;
 
@@ -10,7 +11,7 @@ pub use trash::{TrashItem, TrashListing, format_size};
 
 use super::{Error, Instance, Launched, Request, Session, Site};
 use crate::agent::Installed;
-use crate::case::worktree::{self, Branch, Finish, Merged, Removed, Transaction, in_project};
+use crate::case::worktree::{self, Branch, Finish, Merged, Removed, Repository, Transaction, in_project};
 use crate::host::Host;
 
 /// Held while worktrees on an SSH host are made, merged or removed: git fails where two of these meet.
@@ -26,6 +27,15 @@ impl Instance {
         // A repository on this machine has a lock of its own.
         let _lock = if host.shares_files() { None } else { Some(self.paths.lock(&host.location().own(LOCK))?) };
         Transaction::run(host, folder, change)
+    }
+
+    /// Reads a repository. Worktrees that have moved with it are repaired first, or their work would not be seen.
+    pub fn repository_at(&self, host: &Host, folder: &Path) -> Result<Repository, Error> {
+        let repository = Repository::at(host, folder)?;
+        if !repository.needs_repair()? {
+            return Ok(repository);
+        }
+        self.change_repository(host, folder, |_| Ok(Repository::at(host, folder)?))
     }
 
     /// Whether a mode's CLI resumes a conversation only in the folder that the conversation was held in.
@@ -88,7 +98,7 @@ impl Instance {
             };
             let tabs_at_rest = || {
                 let tabs = self.tabs_to_close(host, worktree, may_close)?;
-                self.check_at_rest(&tabs, branch).map(|()| tabs)
+                self.check_at_rest(host, worktree, &tabs).map(|()| tabs)
             };
             tabs_at_rest()?;
             let merged = transaction.merge(worktree, &snapshot, finish)?;

@@ -1,17 +1,9 @@
 //! Finds the tabs that work in a worktree, on every host that sees its folder.
 
-use std::ffi::OsStr;
-use std::process::Stdio;
-
 use crate::case::worktree::{self, Worktree};
-use crate::config::Status;
-use crate::host::{self, Host, Location, Tree};
+use crate::host::{self, Host, Location};
 use crate::session::{Error, Instance, Session};
 use crate::tmux;
-
-/// Prints the process group in the foreground of the terminal that the process `$1` is on.
-const FOREGROUND: &str =
-    r#"if read -r line <"/proc/$1/stat"; then set -- ${line##*") "}; echo "$6"; else ps -o tpgid= -p "$1"; fi"#;
 
 /// The sessions that were launched in a worktree.
 pub fn sessions_in<'a>(sessions: &'a [Session], worktree: &Worktree) -> Vec<&'a Session> {
@@ -101,43 +93,5 @@ impl Instance {
             }
         }
         Ok(())
-    }
-
-    /// Refuses if one of `tabs` is in the middle of its work, since its files may be half written.
-    pub(super) fn check_at_rest(&self, tabs: &[Session], branch: &str) -> Result<(), Error> {
-        let mut locations: Vec<&Location> = Vec::new();
-        for tab in tabs {
-            if !locations.contains(&&tab.record.location) {
-                locations.push(&tab.record.location);
-            }
-        }
-        for location in locations {
-            for session in self.observed_at(location)? {
-                if tabs.iter().all(|tab| tab.id() != session.id()) {
-                    continue;
-                }
-                let state = match session.status() {
-                    status @ (Status::Working | Status::Blocked) => status.word(),
-                    Status::Idle if session.record.mode == "shell" && self.runs_command(&session)? => {
-                        "running a command"
-                    }
-                    _ => continue,
-                };
-                let (branch, tab, state) = (branch.into(), session.info.name, state.into());
-                return Err(worktree::Error::Busy { branch, tab, state }.into());
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether a shell has given its terminal to a command. The shell itself is the child of the pane's process.
-    fn runs_command(&self, shell: &Session) -> Result<bool, Error> {
-        let (host, pane) = (self.host(&shell.record.location), shell.info.pid);
-        let pane_text = pane.to_string();
-        let argv = ["/bin/sh", "-c", FOREGROUND, "sh", &pane_text].map(OsStr::new);
-        let output = host.command("/".as_ref(), &argv).stdin(Stdio::null()).output().map_err(tmux::Error::Run)?;
-        let Ok(foreground) = String::from_utf8_lossy(&output.stdout).trim().parse::<u32>() else { return Ok(false) };
-        let tree = Tree::under(&host, pane)?;
-        Ok(foreground != pane && tree.members().get(&foreground).is_none_or(|process| process.parent != pane))
     }
 }

@@ -49,6 +49,11 @@ pub struct TrashItem {
 }
 
 impl TrashItem {
+    pub fn is_in(&self, repository: &Repository) -> bool {
+        let Note { location, common, .. } = Note::of(repository);
+        self.location == location && self.common == common
+    }
+
     /// The project as people are shown it.
     pub fn place(&self) -> String {
         self.show_folder(&self.project)
@@ -86,13 +91,23 @@ pub struct TrashListing {
 }
 
 impl TrashListing {
-    /// The entry with this id, or the only one of this branch.
-    pub fn find(mut self, query: &str) -> Result<TrashItem, Error> {
+    /// The entry with this id, or the only one of this branch. In a repository, `here`, a branch means one of its own.
+    pub fn find(mut self, query: &str, here: Option<&Repository>) -> Result<TrashItem, Error> {
         let known = self.items.iter().map(|item| item.entry.id.clone()).collect();
-        if self.items.iter().any(|item| item.entry.id == query) {
+        let is_id = self.items.iter().any(|item| item.entry.id == query);
+        if is_id {
             self.items.retain(|item| item.entry.id == query);
         } else {
             self.items.retain(|item| item.entry.mark.branch == query);
+        }
+        if let Some(here) = here {
+            // A copy of a project has entries with the same ids as the original's.
+            if self.items.iter().any(|item| item.is_in(here)) {
+                self.items.retain(|item| item.is_in(here));
+            } else if !is_id && let Some(other) = self.items.first() {
+                let (id, project) = (other.entry.id.clone(), other.place());
+                return Err(worktree::Error::InOtherTrash { query: query.into(), id, project }.into());
+            }
         }
         // Hosts that share a home folder list the same entry.
         self.items.dedup_by(|a, b| a.entry == b.entry);
@@ -121,8 +136,10 @@ impl Instance {
     }
 
     /// Makes the trash of a repository known, for one that was moved or whose note was lost with the state folder.
-    pub fn discover_trash(&self, site: &Site) -> Result<(), Error> {
-        self.note_trash(&Repository::at(&site.host, &site.folder)?)
+    pub fn discover_trash(&self, site: &Site) -> Result<Repository, Error> {
+        let repository = Repository::at(&site.host, &site.folder)?;
+        self.note_trash(&repository)?;
+        Ok(repository)
     }
 
     fn trash_notes(&self) -> Vec<Note> {

@@ -246,3 +246,74 @@ fn commits_that_were_squashed_or_rebased_onto_the_base_count_as_merged() {
         assert!(worktree(&world, "rm fix").ok().contains("Kept in the trash: 2 commits."));
     }
 }
+
+#[test]
+fn nothing_is_merged_while_a_background_job_or_a_tab_from_elsewhere_writes() {
+    let job = "sh -c 'echo half > f; until [ -e ~/go ]; do sleep 0.1; done; echo whole > f'";
+    let visit = format!("cd ~/{FIX}; {job}");
+    for (options, command) in
+        [(&["--worktree", "fix"][..], format!("{job} & :")), (&[], visit.clone()), (&[], format!("({visit}) & :"))]
+    {
+        let world = with_worktree();
+        let id = &world.spawn(&[&["-m", "shell", "-n", "writer"], options].concat());
+        world.agent(&["send", id, &command]).ok();
+        until_equal(|| world.read(&format!("{FIX}/f")), "half\n");
+        worktree(&world, "finish fix --close -m f").fails(4, "writer is running a command", "Wait for it");
+        world.write("go", "");
+        world.agent(&["send", id, "wait; echo ended-$?"]).ok();
+        world.agent(&["wait", id, "--match", "ended-0"]).ok();
+        worktree(&world, "finish fix --close -m f").ok();
+        assert_eq!(world.read("myapp/f"), "whole\n");
+    }
+}
+
+#[test]
+fn neither_an_idle_agents_helper_nor_the_command_itself_holds_up_a_finish() {
+    let world = with_project(World::new());
+    world.configure("[agents.served]\ncommand = ['sh', '-c', 'sleep 600 & echo x > f; read line']");
+    let agent = &world.spawn(&["-m", "served", "--no-ready", "--worktree", "fix"]);
+    until_equal(|| world.read(&format!("{FIX}/f")), "x\n");
+    world.agent(&["wait", agent]).ok();
+    let id = &world.spawn(&["-m", "shell"]);
+    let finish = format!("'{}' worktree finish fix --close -m f", env!("CARGO_BIN_EXE_codeman"));
+    world.agent(&["send", id, &format!("cd ~/{FIX}; {finish} 2>&1 | cat > ~/said; echo ended-$?")]).ok();
+    world.agent(&["wait", id, "--match", "ended-0"]).ok();
+    assert_eq!(world.read("said"), "Merged 1 commit of fix into trunk, and removed the worktree.\n");
+}
+
+#[test]
+fn a_commit_that_fails_leaves_the_index_as_it_was() {
+    let world = with_worktree();
+    world.write(&format!("{FIX}/b"), "staged");
+    git(&world, FIX, "add b");
+    world.write(&format!("{FIX}/b"), "edited");
+    world.write(&format!("{FIX}/untracked"), "x");
+    world.script("myapp/.git/hooks/pre-commit", "exit 1");
+    worktree(&world, "finish fix -m x").fails(1, "pre-commit", "hook");
+    assert_eq!([status(&world, FIX), git(&world, FIX, "show :b")], ["AM b\n?? untracked", "staged"]);
+    assert_eq!(git(&world, "myapp", "for-each-ref refs/codeman"), "");
+}
+
+#[test]
+fn a_version_that_only_the_index_has_goes_to_the_trash() {
+    for is_deleted in [true, false] {
+        let world = with_worktree();
+        let file = world.write(&format!("{FIX}/b"), "staged");
+        git(&world, FIX, "add b");
+        if is_deleted {
+            std::fs::remove_file(file).unwrap();
+        } else {
+            // The commit is made by a finish that then stops.
+            world.write(&format!("{FIX}/b"), "edited");
+            let in_the_way = world.write("myapp/b", "mine");
+            worktree(&world, "finish fix -m x").fails(1, "would be overwritten", "");
+            std::fs::remove_file(in_the_way).unwrap();
+            collect_garbage(&world, "myapp");
+        }
+        assert!(worktree(&world, "finish fix -m x").ok().contains("Kept in the trash: b."));
+        assert_eq!(world.read("myapp/b"), if is_deleted { "" } else { "edited" });
+        collect_garbage(&world, "myapp");
+        world.run(&["trash", "restore", "fix"]).ok();
+        assert_eq!([git(&world, FIX, "show :b"), git(&world, "myapp", "for-each-ref refs/codeman")], ["staged", ""]);
+    }
+}

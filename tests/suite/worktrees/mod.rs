@@ -6,6 +6,7 @@ mod hooks;
 mod hosts;
 mod interruptions;
 mod layouts;
+mod moving;
 mod starting;
 mod submodules;
 mod trash;

@@ -228,3 +228,32 @@ fn what_is_staged_is_kept_in_a_conflict_too_and_a_locked_index_is_no_reason_to_d
     assert_eq!([status(&world, FIX), git(&world, FIX, "show :b")], ["AM b\nUU src/a.txt", "staged in the conflict"]);
     collect_garbage(&world, "myapp");
 }
+
+#[test]
+fn a_repository_in_a_cache_is_kept_and_a_link_to_one_is_not() {
+    let world = with_ignored_files();
+    for package in ["mylib", "@me/lib"] {
+        let folder = format!("{FIX}/node_modules/{package}");
+        git(&world, "", &format!("init -q {folder}"));
+        commit(&world, &folder, "code", "mine");
+        assert!(worktree(&world, "rm fix").ok().contains("Kept in the trash: node_modules/."));
+        world.run(&["trash", "restore", "fix"]).ok();
+        assert_eq!(git(&world, &folder, "show HEAD:code"), "mine");
+        std::fs::remove_dir_all(world.home.join(folder)).unwrap();
+    }
+    std::os::unix::fs::symlink(&world.project, world.home.join(FIX).join("node_modules/linked")).unwrap();
+    assert_eq!(worktree(&world, "rm fix").ok(), "Removed the worktree of fix.");
+}
+
+#[test]
+fn in_a_repository_a_branch_never_means_anothers_entry() {
+    let mut world = with_project(World::new());
+    let id = discard(&world, "fix");
+    git(&world, "", "init -q other");
+    world.project = world.home.join("other");
+    for command in [&["trash", "restore", "fix"][..], &["trash", "empty", "fix", "--yes"]] {
+        world.run(command).fails(1, "this repository's trash has no entry", &id);
+    }
+    assert_eq!((world.json(&["trash", "ls", "."]), trash(&world).len()), (json!([]), 1));
+    world.run(&["trash", "restore", &id]).ok();
+}

@@ -73,7 +73,8 @@ impl Transaction {
         let checkouts = repository.checkouts.iter().map(|checkout| checkout.path.to_string_lossy().into()).collect();
         journal.record(STARTED, &Started { checkouts })?;
         let mut transaction = Self { repository, journal, resumed: Vec::new() };
-        let result = transaction.resume_trash().map_err(E::from).and_then(|()| change(&mut transaction));
+        let prepared = transaction.repair().and_then(|()| transaction.resume_trash());
+        let result = prepared.map_err(E::from).and_then(|()| change(&mut transaction));
         // What cannot be cleared up now is left for the next change.
         let journal = transaction.journal;
         let _ = if journal.has_git_failed.get() { journal.recover() } else { journal.close() };

@@ -27,7 +27,7 @@ pub struct Finish {
     pub into: Option<String>,
     /// What the user was shown. If the worktree has changed since, nothing is merged.
     pub reviewed: Option<Arc<Snapshot>>,
-    /// Set to false while ending the process would leave the base's checkout half merged, and to true afterwards.
+    /// Set to false while ending the process would leave a commit or a merge half made, and to true afterwards.
     pub may_exit: Arc<AtomicBool>,
 }
 
@@ -63,7 +63,10 @@ impl Transaction {
         if worktree.checkout.branch.as_ref() != Some(branch) {
             return Err(Error::OffBranch(branch.clone()));
         }
-        let tip = &self.commit_all(worktree, snapshot, finish.commit.as_deref())?;
+        if let Some(checkout) = self.repository.checkout_of(base) {
+            self.repository.check_points_back(checkout, base)?;
+        }
+        let tip = &self.commit_all(worktree, snapshot, finish)?;
         // The commit's hooks can take minutes, in which the user may have moved the base or switched away from it.
         let repository = Repository::at(&self.repository.host, &self.repository.main)?;
         let old = repository.tip(base).ok_or_else(no_base)?;

@@ -79,7 +79,33 @@ impl Transaction {
                 caches.insert(cache.into());
             }
         }
+        for cache in caches.clone() {
+            if self.holds_repository(&folder.join(&cache))? {
+                caches.remove(&cache);
+            }
+        }
         Ok(caches)
+    }
+
+    /// Someone may be working on a package where it is installed. Only the top two levels are looked at, which is
+    /// enough for `@scope/name`: a cache can have a million files.
+    fn holds_repository(&self, cache: &Path) -> Result<bool, Error> {
+        for pattern in [".git", "*/.git", "*/*/.git"] {
+            for found in self.journal.host.glob(cache, pattern) {
+                // Behind a symbolic link, as `npm link` makes, the repository is safe.
+                let way: Vec<PathBuf> = found
+                    .path
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|part| part.starts_with(cache))
+                    .map(PathBuf::from)
+                    .collect();
+                if self.journal.files().metadata(cache, &way)?.iter().flatten().all(|part| part.is_folder) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// The places where there can be work that `git status` does not show.

@@ -203,7 +203,7 @@ impl Journal {
     }
 
     /// Makes `folder` the checkout that belongs to `git_folder`, unless someone has made it a repository of its own.
-    fn link(&self, folder: &Path, git_folder: &Path) -> Result<(), Error> {
+    pub(super) fn link(&self, folder: &Path, git_folder: &Path) -> Result<(), Error> {
         let link = folder.join(".git");
         if !self.files().is_folder(&link)? {
             self.files().write(&link, &format!("gitdir: {}\n", git_folder.display()))?;

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::{Entry, REFS, Resumed, State, VERSION, junk_beside, new_id};
 use crate::case::git::{self, IndexEntry, branch_ref};
-use crate::case::worktree::{Checkout, Error, Merged, Repository, Transaction, Worktree, in_project, open};
+use crate::case::worktree::{Checkout, Error, Mark, Merged, Repository, Transaction, Worktree, in_project, open};
 use crate::terminal::count;
 
 /// How many of the paths that an entry is kept for are stored with it.
@@ -40,6 +40,7 @@ impl Repository {
     /// Refuses a worktree that must stay where it is, whatever its work.
     pub fn check_movable(&self, worktree: &Worktree) -> Result<(), Error> {
         let branch = worktree.mark.branch.clone();
+        self.check_points_back(&worktree.checkout, &branch)?;
         let is_inside = |other: &&Checkout| {
             !other.is_missing && **other != worktree.checkout && other.path.starts_with(&worktree.checkout.path)
         };
@@ -79,7 +80,8 @@ impl Transaction {
 
     /// Removes the folder, and the branch if we made it.
     pub fn remove(&self, worktree: &Worktree, merged: Option<Merged>) -> Result<Removed, Error> {
-        let (Worktree { checkout, mark, git_folder }, trash) = (worktree, self.journal.trash());
+        self.stage_again(worktree)?;
+        let (Worktree { checkout, mark, git_folder, .. }, trash) = (worktree, self.journal.trash());
         let mut entry = Entry {
             version: VERSION,
             id: new_id(&mark.branch),
@@ -134,6 +136,7 @@ impl Transaction {
         // If git cannot say what the folder holds, all of it is kept.
         let contents = self.inspect(&entry, &folder).unwrap_or_else(|_| super::contents::Contents::everything());
         entry.commits = self.count_lost_commits(&entry)?;
+        self.pass_on_base(&entry)?;
         entry.path_count = contents.unique.len();
         entry.paths = contents.unique.iter().take(STORED_PATHS).map(|path| path.to_string_lossy().into()).collect();
         let removed = Removed { branch: entry.mark.branch.clone(), merged: entry.merged.clone(), kept: None };
@@ -236,6 +239,28 @@ impl Transaction {
         let tip = repository.git(&repository.main).resolve(&branch_ref(branch))?;
         if entry.mark.is_branch_ours && tip.is_some() && tip == entry.tip && !is_elsewhere {
             self.journal.run_quietly(&repository.main, "branch -q -D --", &[branch.as_ref()])?;
+        }
+        Ok(())
+    }
+
+    /// The worktrees that were started from a branch that has now gone get the branch that has its work as their base.
+    fn pass_on_base(&self, entry: &Entry) -> Result<(), Error> {
+        let (repository, gone) = (&self.repository, &entry.mark.branch);
+        // They hold its commits too, so finishing them would merge what the user has just discarded.
+        if entry.merged.is_none() && entry.commits > 0 {
+            return Ok(());
+        }
+        for other in repository.worktrees.iter().filter(|other| other.mark.base.as_ref() == Some(gone)) {
+            if other.git_folder == entry.git_folder
+                || repository.git(&repository.main).resolve(&branch_ref(gone))?.is_some()
+            {
+                continue;
+            }
+            let base = match &entry.merged {
+                Some(Merged { into, .. }) if *into != other.mark.branch => Some(into.clone()),
+                _ => entry.mark.base.clone(),
+            };
+            Mark { base, ..other.mark.clone() }.save(self.journal.files(), &other.git_folder)?;
         }
         Ok(())
     }
