@@ -153,8 +153,8 @@ fn a_menu_that_an_interrupt_opens_by_coming_too_late_is_closed_again() {
 #[test]
 fn a_turn_that_fails_is_not_reported_as_done() {
     let (world, _mock) = start();
-    let id = world.spawn(&["--endpoint", "local", "--model", "absent"]);
-    world.agent(&["send", &id, "SAY hello", "--wait"]).fails(1, "the turn of w1-myapp failed", "Check its endpoint");
+    let id = world.spawn(&["--endpoint", "local"]);
+    world.agent(&["send", &id, "SAY FAIL", "--wait"]).fails(1, "the turn of w1-myapp failed", "Check its endpoint");
 }
 
 #[test]
