@@ -140,15 +140,18 @@ impl From<run::Error> for Failure {
             OutputTaken(_) => "Name a new or empty folder; no file is ever replaced.",
             UnknownRun(_) => "Give the id that the run printed at its end, or its output folder.",
             NoOriginal(_) => "Name the folder to apply it to with --to DIR.",
+            OriginalGone(_) => "Name another checkout or copy of the project with --to DIR.",
+            NoFolder(_) => "Give --to a checkout or copy of the project that exists.",
             WorkMissing(_) => "Put it back, or run the task again.",
             NoRepository(_) => "Give --to a checkout of the same project.",
             Conflict { .. } => {
                 "Set your changes to those files aside, or apply it to a checkout without them with --to DIR."
             }
+            Staged { .. } => "Commit or stash what is staged, or apply it to another checkout with --to DIR.",
             NotMerged { .. } => "Merge that branch with `git merge`, and then apply the run again for the rest.",
             Apply(_) => "Put that right, and apply it again; what is in place already is passed over.",
         };
-        let code = if matches!(error, SkillPaths { .. } | Conflict { .. } | NotMerged { .. }) {
+        let code = if matches!(error, SkillPaths { .. } | Conflict { .. } | Staged { .. } | NotMerged { .. }) {
             Code::Refused
         } else {
             Code::Error

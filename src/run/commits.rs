@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::files;
-use super::git::Git;
+use super::git::{Difference, Git};
+use super::workspace::Layout;
+use super::{files, staged};
 
 /// The name of a detached HEAD among the refs.
 pub const HEAD: &str = "HEAD";
 
-/// Where the refs of a repository point.
+/// Where the refs of a repository point, and what is staged.
 #[derive(Default)]
 pub struct Refs {
     /// Ids by full name.
@@ -25,6 +26,7 @@ pub struct Refs {
     stashes: Vec<String>,
     /// The commits at which a detached HEAD was left for another.
     left_detached: Vec<String>,
+    staged: Vec<Difference>,
 }
 
 /// What a run did to one repository.
@@ -81,7 +83,7 @@ impl Refs {
         let left = moves.lines().filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
         let is_id = |name: &&str| name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
         let left_detached = left.filter(is_id).map(String::from).collect();
-        Ok(Self { ids, head: git.id_of(HEAD)?, branch: git.branch()?, stashes, left_detached })
+        Ok(Self { ids, head: git.id_of(HEAD)?, branch: git.branch()?, stashes, left_detached, staged: git.staged()? })
     }
 
     fn moved_since(&self, before: &Self) -> Vec<MovedRef> {
@@ -121,6 +123,11 @@ impl Commits {
             git.run(&["update-ref", &name, id])?;
             now.ids.insert(name, id.clone());
         }
+        for (index, id) in commit_indexes(git, before)?.into_iter().enumerate() {
+            let name = format!("refs/heads/{}/staged-{}", branch_prefix(run), index + 1);
+            git.run(&["update-ref", &name, &id])?;
+            now.ids.insert(name, id);
+        }
         let refs = now.moved_since(before);
         if refs.is_empty() {
             return Ok(None);
@@ -128,9 +135,9 @@ impl Commits {
         let mut range: String = refs.iter().map(|moved| format!("{}\n", moved.name)).collect();
         if is_new {
             // A clone that the agent only read is handed back as files.
-            if git.run(&["rev-list", "-1", "--branches", HEAD, "--not", "--remotes", "--tags", "--"])?.is_empty()
-                && now.ids.keys().any(|name| name.starts_with("refs/remotes/"))
-            {
+            // HEAD is missing before the first commit.
+            let own = ["rev-list", "-1", "--ignore-missing", "--branches", HEAD, "--not", "--remotes", "--tags", "--"];
+            if git.run(&own)?.is_empty() && now.ids.keys().any(|name| name.starts_with("refs/remotes/")) {
                 return Ok(None);
             }
             if git.text(&["rev-parse", "--is-shallow-repository"])? == "true" {
@@ -150,6 +157,18 @@ impl Commits {
         let bundle = has_objects.then(|| bundle.to_string_lossy().into());
         Ok(Some(Self { checkout: checkout.into(), is_new, branch: now.branch, count, refs, bundle }))
     }
+}
+
+/// The ids of new commits with what is only in the checkout's index, or in that of a worktree that the agent added.
+fn commit_indexes(git: Git, before: &Refs) -> io::Result<Vec<String>> {
+    let mut ids = Vec::from_iter(staged::commit(git, &before.staged)?);
+    let listed = git.text(&["worktree", "list", "--porcelain"])?;
+    for folder in listed.lines().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new) {
+        if Layout::of(folder).is_some_and(|layout| layout.is_linked()) {
+            ids.extend(staged::commit(Git(folder), &[])?);
+        }
+    }
+    Ok(ids)
 }
 
 /// Copies the Git LFS files under `from` that neither `to` nor `known` has. They are named by their contents.

@@ -11,11 +11,14 @@ use std::process::{Command, Output, Stdio};
 pub const REDIRECTING_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
+/// The command that reads [`index_entries`]. It drops any entry that is in their way, as `a/b` is in the way of `a`.
+pub const SET_ENTRIES: [&str; 4] = ["update-index", "--replace", "-z", "--index-info"];
+
 /// git in one folder. Its errors carry what it said.
 #[derive(Clone, Copy)]
 pub struct Git<'a>(pub &'a Path);
 
-/// How one path differs between two commits. An id is None where the commit lacks the path.
+/// How one path differs between two commits, or a commit and the index. An id is None on the side that lacks the path.
 pub struct Difference {
     pub path: PathBuf,
     pub old_id: Option<String>,
@@ -81,31 +84,76 @@ impl Git<'_> {
     }
 
     pub fn differences(self, old: Option<&str>, new: &str) -> io::Result<Vec<Difference>> {
-        let old = match old {
-            Some(old) => old.into(),
-            None => self.text(&["hash-object", "-t", "tree", "--stdin"])?,
-        };
+        let old = self.or_empty_tree(old)?;
         let listed = self.run(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", &old, new])?;
         Ok(parse_differences(&listed))
+    }
+
+    /// How the index differs from HEAD. Unresolved conflicts and `git add -N` are left out: they stage no content.
+    pub fn staged(self) -> io::Result<Vec<Difference>> {
+        let head = self.or_empty_tree(self.id_of("HEAD")?.as_deref())?;
+        let command = ["diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none"];
+        let rest = ["--diff-filter=u", "--ita-invisible-in-index", &head, "--"];
+        Ok(parse_differences(&self.run(&[&command[..], &rest].concat())?))
+    }
+
+    /// Before the first commit, there is only the empty tree to compare with.
+    fn or_empty_tree(self, commit: Option<&str>) -> io::Result<String> {
+        match commit {
+            Some(commit) => Ok(commit.into()),
+            None => self.text(&["hash-object", "-t", "tree", "--stdin"]),
+        }
+    }
+
+    /// Makes a commit of these changes on top of HEAD, and returns its id. No ref, file or index changes.
+    pub fn commit_aside(self, changes: &[Difference], message: &str) -> io::Result<String> {
+        let (folder, head) = (tempfile::tempdir()?, self.id_of("HEAD")?);
+        let index = folder.path().join("index");
+        self.with_index(&index, &["read-tree", &self.or_empty_tree(head.as_deref())?], &[])?;
+        self.with_index(&index, &SET_ENTRIES, &index_entries(changes.iter()))?;
+        // A partial clone lacks some of its files' objects.
+        let tree = self.with_index(&index, &["write-tree", "--missing-ok"], &[])?;
+        let tree = String::from_utf8_lossy(tree.trim_ascii_end());
+        // Staging needs no identity, so git may know of none.
+        let mut args = vec!["-c", "user.name=codeman", "-c", "user.email=codeman@localhost"];
+        args.extend(["commit-tree", "--no-gpg-sign", "-m", message, &tree]);
+        if let Some(head) = &head {
+            args.extend(["-p", head]);
+        }
+        self.text(&args)
+    }
+
+    /// Runs git with the file `index` in place of the checkout's own index.
+    fn with_index(self, index: &Path, args: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        let mut command = self.command(&[&["-c", "core.sparseCheckout=false"], args].concat());
+        command.env("GIT_INDEX_FILE", index);
+        checked(output(command, input)?)
     }
 
     /// The ids that these files would have if they were committed as they are now. Other paths are left out.
     pub fn ids_on_disk<'p>(self, paths: impl Iterator<Item = &'p PathBuf>) -> io::Result<BTreeMap<PathBuf, String>> {
         let folder = tempfile::tempdir()?;
-        let with_empty_index = |args: &[&str], input: &[u8]| {
-            let mut command = self.command(&[&["-c", "core.sparseCheckout=false"], args].concat());
-            command.env("GIT_INDEX_FILE", folder.path().join("index"));
-            checked(output(command, input)?)
-        };
+        let index = folder.path().join("index");
         let files = paths.filter(|path| super::files::find(self.0, path).is_some());
-        with_empty_index(&["update-index", "--add", "--info-only", "-z", "--stdin"], &joined(files))?;
-        let listed = with_empty_index(&["ls-files", "--stage", "-z"], &[])?;
+        self.with_index(&index, &["update-index", "--add", "--info-only", "-z", "--stdin"], &joined(files))?;
+        let listed = self.with_index(&index, &["ls-files", "--stage", "-z"], &[])?;
         let entry = |line: &[u8]| {
             let (facts, name) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
             Some((path(&name[1..]), String::from_utf8_lossy(facts).split(' ').nth(1)?.to_owned()))
         };
         Ok(fields(&listed).filter_map(entry).collect())
     }
+}
+
+/// The input with which [`SET_ENTRIES`] makes these changes to an index.
+pub fn index_entries<'d>(changes: impl Iterator<Item = &'d Difference>) -> Vec<u8> {
+    let mut entries = Vec::new();
+    for change in changes {
+        let id = change.new_id.as_ref().or(change.old_id.as_ref()).map_or("", String::as_str);
+        let facts = format!("{} {id}\t", change.new_mode);
+        entries.extend([facts.as_bytes(), change.path.as_os_str().as_bytes(), b"\0"].concat());
+    }
+    entries
 }
 
 /// Paths as git reads them with `-z`.

@@ -16,6 +16,7 @@ mod queue;
 mod report;
 mod review;
 mod setup;
+mod staged;
 mod task;
 mod workspace;
 
@@ -48,12 +49,18 @@ pub enum Error {
     UnknownRun(PathBuf),
     #[error("the run {0} has no original on record")]
     NoOriginal(String),
+    #[error("{0}, the folder that the run started from, is gone")]
+    OriginalGone(PathBuf),
+    #[error("there is no folder {0} to apply the run to")]
+    NoFolder(PathBuf),
     #[error("{0}, which the run handed back, is no longer there")]
     WorkMissing(PathBuf),
     #[error("the run made commits, and {0} is not the top of a git checkout")]
     NoRepository(PathBuf),
     #[error("nothing was applied, because these have changed in {folder} since the run began: {}", name_some(.files))]
     Conflict { folder: PathBuf, files: Vec<PathBuf> },
+    #[error("nothing was applied, because it would overwrite what is staged in {folder}: {}", name_some(.files))]
+    Staged { folder: PathBuf, files: Vec<PathBuf> },
     #[error("the run's commits cannot be merged in {folder}, so they are on the branch {branch} ({cause})")]
     NotMerged { folder: PathBuf, branch: String, cause: String },
     #[error("cannot apply the run")]

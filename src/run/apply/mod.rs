@@ -32,7 +32,7 @@ pub struct Applied {
 
 /// `folder` takes the place of the original.
 pub fn apply(paths: &Paths, run: &Summary, folder: Option<&Path>) -> Result<Applied, Error> {
-    let folder = folder.or(run.source.as_deref().map(Path::new)).ok_or_else(|| Error::NoOriginal(run.id.clone()))?;
+    let folder = destination(run, folder)?;
     let work = run.output.as_ref().or(run.workspace.as_ref()).map(PathBuf::from).unwrap_or_default();
     let loose: Vec<&Produced> = run.files.iter().filter(|file| !file.committed).collect();
     let written = loose.iter().filter(|file| file.change != Change::Deleted).map(|file| work.join(file.exact_path()));
@@ -40,7 +40,6 @@ pub fn apply(paths: &Paths, run: &Summary, folder: Option<&Path>) -> Result<Appl
     if let Some(missing) = written.chain(bundles).find(|path| path.symlink_metadata().is_err()) {
         return Err(Error::WorkMissing(missing));
     }
-    // Changes to files make sense only where those files are.
     if run.source.is_none() {
         std::fs::create_dir_all(folder).map_err(super::files::at(folder))?;
     }
@@ -64,6 +63,14 @@ pub fn apply(paths: &Paths, run: &Summary, folder: Option<&Path>) -> Result<Appl
     if !conflicts.is_empty() {
         imports.iter().for_each(Import::abandon);
         return Err(Error::Conflict { folder: target.root, files: conflicts.into_iter().collect() });
+    }
+    let mut staged = Vec::new();
+    for import in &imports {
+        staged.extend(import.staged_conflicts()?);
+    }
+    if !staged.is_empty() {
+        imports.iter().for_each(Import::abandon);
+        return Err(Error::Staged { folder: target.root, files: staged });
     }
 
     let mut applied = Applied { folder: target.root.to_string_lossy().into(), ..Applied::default() };
@@ -96,6 +103,25 @@ pub fn apply(paths: &Paths, run: &Summary, folder: Option<&Path>) -> Result<Appl
     }
     applied.backup = target.backup_folder();
     Ok(applied)
+}
+
+/// The folder to apply the run to. It may be new only if the run had no original, because changes to files make sense
+/// only where those files are.
+fn destination<'a>(run: &'a Summary, chosen: Option<&'a Path>) -> Result<&'a Path, Error> {
+    match (chosen, run.source.as_deref().map(Path::new)) {
+        (None, None) => Err(Error::NoOriginal(run.id.clone())),
+        (None, Some(source)) if is_missing(source) => Err(Error::OriginalGone(source.into())),
+        (Some(folder), Some(_)) if is_missing(folder) => Err(Error::NoFolder(folder.into())),
+        (Some(folder), _) | (None, Some(folder)) => Ok(folder),
+    }
+}
+
+/// A folder that cannot be read is not missing: that error is reported when it is opened.
+fn is_missing(folder: &Path) -> bool {
+    match folder.metadata() {
+        Ok(facts) => !facts.is_dir(),
+        Err(error) => matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
+    }
 }
 
 fn is_in_place(target: &Target, work: &Path, file: &Produced) -> io::Result<bool> {

@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::target::Target;
-use crate::run::Error;
 use crate::run::commits::{Commits, HEAD, MovedRef, branch_prefix, copy_lfs_files, lfs_folder};
-use crate::run::git::{Difference, Git, joined};
+use crate::run::git::{Difference, Git, SET_ENTRIES, index_entries, joined};
 use crate::run::workspace::Layout;
+use crate::run::{Error, staged};
 
 /// The paths in the public fields are from the target's root.
 pub struct Import<'a> {
@@ -81,6 +80,52 @@ impl<'a> Import<'a> {
             current = Some((moved, route));
         }
         Ok(Self { commits, run, checkout, top, is_fresh, current, conflicts, as_committed })
+    }
+
+    /// The paths, from the target's root, with a staged change that the commits would overwrite and that is nowhere
+    /// else. One that its file has too is safe, because the file is checked and backed up.
+    pub fn staged_conflicts(&self) -> io::Result<Vec<PathBuf>> {
+        // On the other routes, only `git merge` changes the index, and it makes this check itself.
+        let Some((moved, Route::Move(differences))) = &self.current else { return Ok(Vec::new()) };
+        let git = Git(&self.top);
+        let resets_index = self.concludes_merge(moved)?;
+        let mut conflicts = Vec::new();
+        for change in staged::only_in_index(git)? {
+            let is_same = |one: &Difference| one.path == change.path && one.new_id == change.new_id;
+            // A file also takes the place of a folder of the same name, and a folder that of a file.
+            let overlaps = |one: &Difference| one.path.starts_with(&change.path) || change.path.starts_with(&one.path);
+            let is_overwritten = match change.new_id {
+                Some(_) => differences.iter().any(overlaps),
+                None => differences.iter().any(|one| one.path == change.path),
+            };
+            if (is_overwritten || resets_index)
+                && !differences.iter().any(is_same)
+                && !self.has_committed(moved, &change)?
+            {
+                conflicts.push(self.checkout.join(&change.path));
+            }
+        }
+        Ok(conflicts)
+    }
+
+    /// Whether any of the run's commits has this content, as when it committed what was staged and then went on.
+    fn has_committed(&self, moved: &MovedRef, change: &Difference) -> io::Result<bool> {
+        let Some(id) = &change.new_id else { return Ok(false) };
+        let range = match &moved.from {
+            Some(from) => format!("{from}..{}", moved.to),
+            None => moved.to.clone(),
+        };
+        let objects = Git(&self.top).text(&["rev-list", "--objects", &range, "--"])?;
+        Ok(objects.lines().any(|line| line.starts_with(id)))
+    }
+
+    /// Whether the run concluded a merge that is under way here.
+    fn concludes_merge(&self, moved: &MovedRef) -> io::Result<bool> {
+        let git = Git(&self.top);
+        match git.id_of("MERGE_HEAD")? {
+            Some(merging) => git.is_ancestor(&merging, &moved.to),
+            None => Ok(false),
+        }
     }
 
     /// Takes away a repository that was made only to look for conflicts.
@@ -163,13 +208,7 @@ impl<'a> Import<'a> {
             line += &format!(" The run rewrote it, so it is kept as {}.", self.save_aside(moved, "before-", from)?.0);
         }
         let (deleted, written): (Vec<_>, Vec<_>) = differences.iter().partition(|one| one.new_id.is_none());
-        let mut entries = Vec::new();
-        for difference in deleted.iter().chain(&written) {
-            let id = difference.new_id.as_ref().or(difference.old_id.as_ref()).map_or("", String::as_str);
-            let facts = format!("{} {id}\t", difference.new_mode);
-            entries.extend([facts.as_bytes(), difference.path.as_os_str().as_bytes(), b"\0"].concat());
-        }
-        git.feed(&["update-index", "--replace", "-z", "--index-info"], &entries)?;
+        git.feed(&SET_ENTRIES, &index_entries(deleted.iter().chain(&written).copied()))?;
         for difference in &deleted {
             // A file that the run only stopped tracking stays, as it did in the workspace.
             let path = self.checkout.join(&difference.path);
@@ -183,10 +222,8 @@ impl<'a> Import<'a> {
         }
         git.feed(&["checkout-index", "--force", "--index", "-z", "--stdin"], &joined(files))?;
         self.update_ref(&moved.name, &moved.to, moved.from.as_deref())?;
-        // If the run concluded a merge that was under way here, that merge is over here too.
-        if let Some(merging) = git.id_of("MERGE_HEAD")?
-            && git.is_ancestor(&merging, &moved.to)?
-        {
+        // That merge is then over here too.
+        if self.concludes_merge(moved)? {
             git.run(&["reset", "--quiet"])?;
         }
         Ok(line)
@@ -197,7 +234,9 @@ impl<'a> Import<'a> {
         let git = Git(&self.top);
         let was_merging = git.id_of("MERGE_HEAD")?.is_some();
         let message = format!("Merge run {}", self.run);
-        let Err(cause) = git.run(&["merge", "--no-edit", "--no-overwrite-ignore", "-m", &message, &moved.to]) else {
+        // With `merge.autoStash` set, git would put the files back afterwards, but not what was staged.
+        let args = ["merge", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message, &moved.to];
+        let Err(cause) = git.run(&args) else {
             return Ok(format!("Merged the run's commits into {}, which had moved on.", moved.short_name()));
         };
         let (branch, _) = self.save_aside(moved, "", &moved.to)?;

@@ -101,6 +101,91 @@ fn a_file_that_changed_in_the_original_stops_it_all() {
 }
 
 #[test]
+fn staged_work_that_the_commits_would_overwrite_stops_it_all() {
+    let (world, _mock) = project();
+    let script = "echo run > a; git rm -q b; mkdir d; touch d/e f new; git add -A; git commit -qm run; echo run > c";
+    let report = work(&world, script);
+    let state = || sh(&world, "git ls-files --stage; git for-each-ref; git status --porcelain; cat a b c");
+    for (stage, path) in [
+        ("echo hours > a; git add a; git restore -s HEAD -W a", "a"),
+        ("echo hours > b; git add b; git restore -s HEAD -W b", "b"),
+        ("git rm -q --cached a", "a"),
+        ("echo hours > new; git add new; rm new", "new"),
+        ("echo hours > d; git add d; rm d", "d"),
+        ("mkdir f; echo hours > f/g; git add f; rm -r f", "f/g"),
+    ] {
+        sh(&world, stage);
+        let before = state();
+        apply(&world, &report).fails(4, &format!("myapp: {path}"), "stash what is staged");
+        assert_eq!(state(), before, "{stage}");
+        sh(&world, "git reset -q");
+    }
+
+    // The commits do not touch this file, so it stays staged.
+    sh(&world, "echo hours > c; git add c; git restore -s HEAD -W c");
+    apply_fully(&world, &report);
+    assert_eq!(sh(&world, "git show :c; cat a c"), "hours\nrun\nrun");
+}
+
+#[test]
+fn staged_work_that_the_run_committed_is_no_conflict() {
+    let (world, _mock) = project();
+    sh(&world, "echo staged > a; git add a; echo later > a");
+    apply_fully(&world, &work(&world, "git commit -qm staged; git commit -qam later"));
+    assert_eq!(sh(&world, "git show HEAD~:a; git status --short; cat a"), "staged\nlater");
+}
+
+#[test]
+fn staged_work_is_not_lost_to_a_merge() {
+    let (world, _mock) = project();
+    let stage = "echo hours > c; git add c; git restore -s HEAD -W c";
+    sh(&world, "git switch -qc side; echo side > b; git commit -qam side; git switch -q main");
+    sh(&world, "git merge -q --no-ff --no-commit side");
+    let report = work(&world, "git commit -qm merged");
+    sh(&world, stage);
+    apply(&world, &report).fails(4, "myapp: c", "stash what is staged");
+    assert_eq!(sh(&world, "git show :c"), "hours");
+
+    sh(&world, "git reset -q --hard; git commit -q --allow-empty -m on; git config merge.autoStash true");
+    sh(&world, stage);
+    apply(&world, &report).fails(4, "cannot be merged", "git merge");
+    assert_eq!(sh(&world, "git show :c"), "hours");
+}
+
+#[test]
+fn content_that_a_run_left_only_in_an_index_comes_back_on_a_branch() {
+    let (world, _mock) = project();
+    sh(&world, "echo mine > c; git add c; echo later > c");
+    // The user's own staged work is not the run's, and a staged file that is on disk comes back as a file.
+    assert_eq!(work(&world, "echo new > b; git add b; echo n > n; git add -N n")["commits"], json!([]));
+
+    let script = "echo only > n; git add n; rm n; echo staged > a; git add a; echo loose > a; \
+        git worktree add -q --detach tree; (cd tree; echo aside > b; git add b; rm b); \
+        git init -q tool; cd tool; echo first > t; git add t; rm t";
+    let report = work(&world, script);
+    let branch = format!("run-{}/staged", report["id"].as_str().unwrap());
+    assert!(apply_fully(&world, &report).contains(&format!("Created the branch {branch}-1.")));
+    let shown = format!("git show {branch}-1:n {branch}-1:a {branch}-2:b; git -C tool show {branch}-1:t");
+    assert_eq!(sh(&world, &shown), "only\nstaged\naside\nfirst");
+    assert_eq!(sh(&world, "git log --format=%s; git show :c; cat a"), "first\nmine\nloose");
+}
+
+#[test]
+fn a_run_whose_original_is_gone_can_be_applied_to_another_checkout() {
+    let (world, _mock) = project();
+    sh(&world, "git worktree add -q -b topic ~/tree");
+    let script = "echo new > a; git commit -qam new; echo loose > b";
+    let report = work_with(&world, script, "allow_all = true\nworkspace = '~/tree'");
+    sh(&world, "git worktree remove ~/tree");
+    apply(&world, &report).fails(1, "tree, the folder that the run started from, is gone", "--to DIR");
+    let apply_to = |folder| world.run(&["run", "--apply", report["id"].as_str().unwrap(), "--to", folder]);
+    apply_to("~/absent").fails(1, "there is no folder", "--to");
+    apply_to("~/myapp/a").fails(1, "there is no folder", "--to");
+    apply_to("~/myapp").ok();
+    assert_eq!(sh(&world, "git show topic:a; cat b"), "new\nloose");
+}
+
+#[test]
 fn edits_to_different_lines_of_a_file_are_merged() {
     let (world, _mock) = project();
     sh(&world, "seq 9 > a");
