@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::instructions::Instructions;
 use super::task::McpServer;
 use super::{Error, Task};
-use crate::agent::Environment;
+use crate::agent::{Environment, secrets};
 use crate::config::{Agent, VarName, expand_home};
 use crate::mcp;
 use crate::session::Prepared;
@@ -39,7 +39,10 @@ impl Secrets {
     pub fn hide(&self, text: &str) -> String {
         // Some servers want a placeholder such as "none", which is a word too.
         let real = self.0.iter().map(ExposeSecret::expose_secret).filter(|secret| secret.len() >= 8);
-        real.fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
+        let mut hidden = real.fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"));
+        // These include the endpoint's secret headers.
+        secrets::known().hide(&mut hidden);
+        hidden
     }
 
     pub fn hide_in(&self, value: &mut Value) {

@@ -166,7 +166,8 @@ impl Task {
     pub fn key_variables<'a>(&'a self, config: &'a Config) -> Vec<&'a str> {
         let review = self.review.as_ref();
         let endpoints = self.endpoint.iter().chain(review.and_then(|review| review.endpoint.as_ref()));
-        let endpoints = endpoints.filter_map(|name| config.endpoint(name).ok()?.1.api_key_env.as_ref());
+        let endpoints =
+            endpoints.flat_map(|name| config.endpoint(name)).flat_map(|(_, saved)| saved.secret_variables());
         let named: Vec<_> = self.skills.iter().chain(review.and_then(|review| review.skills.as_ref())).collect();
         let sets =
             config.skills.iter().filter(|(set, _)| named.iter().any(|name| name.eq_ignore_ascii_case(set.get_ref())));

@@ -270,6 +270,18 @@ fn silence_times_out_and_an_endpoints_error_fails() {
 }
 
 #[test]
+fn a_run_takes_an_endpoints_query_and_headers_and_its_report_shows_no_secret_one() {
+    let (mut world, _) = start();
+    let (query, headers) = (Some("api-version=1"), &[("api-key", "azure-secret")]);
+    let mock = Mock::with(crate::support::Rules { prefix: Some("/llm"), query, headers, ..Default::default() });
+    world.configure(&mock.config());
+    world.set("AZURE_KEY", "azure-secret");
+    let url = format!("{}/llm?api-version=1", mock.url);
+    world.run(&["endpoint", "add", "local", &url, "--header-env", "api-key=AZURE_KEY"]).ok();
+    assert_eq!(run(&world, json!(["It is azure-secret."]), "", ("success", 0))["answer"], "It is [hidden].");
+}
+
+#[test]
 fn a_run_whose_only_action_was_denied_says_so() {
     let (world, _mock) = start();
     let ran = world.run(&["run", &task(&world, "job", "RUN touch made", "")]);
