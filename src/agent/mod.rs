@@ -21,6 +21,11 @@ use crate::host::Host;
 
 pub type Environment = std::collections::BTreeMap<String, OsString>;
 
+/// This process's variables, without any whose name is not UTF-8.
+pub fn own_environment() -> Environment {
+    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect()
+}
+
 /// With the variables that the config sets for this CLI, which it gets only on this machine.
 pub fn with_settings(agent: &Agent, host: &Host, inherited: &Environment) -> Environment {
     let set = agent.env.set.iter().filter(|_| host.is_here()).map(|(name, value)| (name.clone(), value.into()));

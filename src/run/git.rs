@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use crate::case::git::{fields, path, path_list, paths};
+
 /// A hook or a shell may have pointed git at another repository.
 pub const REDIRECTING_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
@@ -80,7 +82,7 @@ impl Git<'_> {
 
     /// The paths in the index, from this folder on.
     pub fn tracked(self) -> io::Result<Vec<PathBuf>> {
-        Ok(fields(&self.run(&["ls-files", "-z"])?).map(path).collect())
+        Ok(paths(&self.run(&["ls-files", "-z"])?))
     }
 
     pub fn differences(self, old: Option<&str>, new: &str) -> io::Result<Vec<Difference>> {
@@ -135,7 +137,7 @@ impl Git<'_> {
         let folder = tempfile::tempdir()?;
         let index = folder.path().join("index");
         let files = paths.filter(|path| super::files::find(self.0, path).is_some());
-        self.with_index(&index, &["update-index", "--add", "--info-only", "-z", "--stdin"], &joined(files))?;
+        self.with_index(&index, &["update-index", "--add", "--info-only", "-z", "--stdin"], &path_list(files))?;
         let listed = self.with_index(&index, &["ls-files", "--stage", "-z"], &[])?;
         let entry = |line: &[u8]| {
             let (facts, name) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
@@ -156,22 +158,9 @@ pub fn index_entries<'d>(changes: impl Iterator<Item = &'d Difference>) -> Vec<u
     entries
 }
 
-/// Paths as git reads them with `-z`.
-pub fn joined<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> Vec<u8> {
-    paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
-}
-
-fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
-}
-
-fn path(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
-}
-
 /// Each is `:OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS`, and then its path.
 fn parse_differences(listed: &[u8]) -> Vec<Difference> {
-    let (mut fields, mut differences) = (fields(listed), Vec::new());
+    let (mut fields, mut differences) = (fields(listed).filter(|field| !field.is_empty()), Vec::new());
     while let (Some(facts), Some(name)) = (fields.next(), fields.next()) {
         let facts = String::from_utf8_lossy(facts);
         let [old_mode, new_mode, old_id, new_id, _] = facts.split(' ').collect::<Vec<_>>()[..] else { continue };

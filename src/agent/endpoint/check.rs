@@ -1,8 +1,9 @@
 //! Whether an endpoint works: the quick check before each launch, and the full one of `endpoint test`.
 
-use super::connection::Response;
 use super::models::{describe, fetch_list, names, unknown_model};
-use super::requests::{Content, Verdict, error_message, has_streamed_tool_call, request, tool_call_request, verdict};
+use super::requests::{
+    Content, Verdict, describe_failure, has_streamed_tool_call, request, tool_call_request, verdict,
+};
 use super::{Connection, Error, Limits, Model, check_abilities, list_models};
 use crate::config::{Agent, Api, Endpoint, EndpointWiring};
 
@@ -140,13 +141,5 @@ fn ask_for_a_token(connection: &Connection, api: Api, model: &str, listed: &[Mod
         Verdict::NoSuchPath | Verdict::Rejected => {
             Err(Error::Unexpected { url: request.url, what: describe_failure(connection, &response) })
         }
-    }
-}
-
-fn describe_failure(connection: &Connection, response: &Response) -> String {
-    match (response.status, error_message(response)) {
-        (status, Some(message)) => format!("HTTP {status}, {}", connection.quote(&message)),
-        (200, None) => "HTTP 200 with a web page".into(),
-        (status, None) => format!("HTTP {status}"),
     }
 }

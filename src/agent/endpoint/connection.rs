@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::{Credentials, Error, Route, curl, extra_certificates, http};
-use crate::agent::Environment;
+use crate::agent::{Environment, own_environment};
 use crate::config::{BaseUrl, Endpoint};
 use crate::host::Host;
 
@@ -64,7 +64,7 @@ pub(super) enum Fault {
 impl Connection {
     /// From this machine, with the proxy and the certificates that our own environment names.
     pub fn open(endpoint: &Endpoint, credentials: Credentials) -> Result<Self, Error> {
-        let env = http::own_environment();
+        let env = own_environment();
         let certificates = extra_certificates(endpoint, &Host::HERE, &env)?;
         Self::from_here(&endpoint.base_url, credentials, &env, &certificates)
     }

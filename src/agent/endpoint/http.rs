@@ -10,17 +10,13 @@ use ureq::{Proxy, ProxyProtocol};
 
 use super::connection::{Fault, Request, Response};
 use super::{CertificateProblem, Error, Route, extra_certificates, trust};
-use crate::agent::Environment;
+use crate::agent::own_environment;
 use crate::config::{BaseUrl, Endpoint};
 use crate::host::Host;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The longest list of models, OpenRouter's, is under a megabyte.
 pub const MAX_BODY: u64 = 16 << 20;
-
-pub fn own_environment() -> Environment {
-    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect()
-}
 
 /// For requests that carry a key to another kind of server, by the route and with the trust that an endpoint has.
 pub fn client(base: &BaseUrl, timeout: Duration) -> Result<ureq::Agent, Error> {

@@ -6,7 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::connection::Request;
-use super::requests::{ANSWER_TIMEOUT, error_message};
+use super::requests::{ANSWER_TIMEOUT, describe_failure, error_message};
 use super::{Connection, Error};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -73,8 +73,7 @@ pub(super) fn fetch_list(connection: &Connection) -> Result<Vec<Model>, Error> {
             Some(models) => return Ok(models),
             None => "it sent no list of models".into(),
         },
-        (status, None) => format!("HTTP {status}"),
-        (status, Some(message)) => format!("HTTP {status}, {}", connection.quote(&message)),
+        _ => describe_failure(connection, &response),
     };
     Err(Error::Unexpected { url, what })
 }

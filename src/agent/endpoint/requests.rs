@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::connection::{Request, Response};
+use super::connection::{Connection, Request, Response};
 use crate::config::{Api, BaseUrl};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -82,6 +82,15 @@ pub enum Verdict {
     BadKey,
     /// The API is there, and found something else wrong.
     Rejected,
+}
+
+/// The status and the server's own words, for an error message.
+pub fn describe_failure(connection: &Connection, response: &Response) -> String {
+    match (response.status, error_message(response)) {
+        (status, Some(message)) => format!("HTTP {status}, {}", connection.quote(&message)),
+        (200, None) => "HTTP 200 with a web page".into(),
+        (status, None) => format!("HTTP {status}"),
+    }
 }
 
 /// The server's own words for what was wrong, if it gave any as JSON.

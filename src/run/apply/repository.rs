@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::target::Target;
+use crate::case::git::path_list;
 use crate::run::commits::{Commits, HEAD, MovedRef, branch_prefix, copy_lfs_files, lfs_folder};
-use crate::run::git::{Difference, Git, SET_ENTRIES, index_entries, joined};
+use crate::run::git::{Difference, Git, SET_ENTRIES, index_entries};
 use crate::run::workspace::Layout;
 use crate::run::{Error, staged};
 
@@ -220,7 +221,7 @@ impl<'a> Import<'a> {
         for path in files.clone() {
             target.back_up(&self.checkout.join(path))?;
         }
-        git.feed(&["checkout-index", "--force", "--index", "-z", "--stdin"], &joined(files))?;
+        git.feed(&["checkout-index", "--force", "--index", "-z", "--stdin"], &path_list(files))?;
         self.update_ref(&moved.name, &moved.to, moved.from.as_deref())?;
         // That merge is then over here too.
         if self.concludes_merge(moved)? {

@@ -30,8 +30,9 @@ pub struct Workspace {
     /// The real path of the folder that it is a copy of.
     pub source: Option<PathBuf>,
     rules: Rules,
-    /// The files that were copied. The set is the map's keys, in the form that the rules take.
+    /// How each file stood when it was copied.
     before: BTreeMap<OsString, Before>,
+    /// The keys of `before`, as the set that the rules take.
     copied: PathSet,
     /// How each checkout's refs stood at the start, by its path from the root.
     pub refs: BTreeMap<PathBuf, Refs>,

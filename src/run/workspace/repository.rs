@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::rules::{PathSet, at_or_under};
+use crate::case::git::path_list;
 use crate::run::files;
-use crate::run::git::{Git, joined};
+use crate::run::git::Git;
 
 /// What all the worktrees of a repository share.
 const SHARED: [&str; 9] = ["HEAD", "config", "packed-refs", "shallow", "refs", "reftable", "logs", "hooks", "info"];
@@ -104,7 +105,7 @@ pub fn hide_left_out(copy: &Path, left_out: &[&Path]) -> io::Result<()> {
     let absent = left_out.iter().flat_map(|path| at_or_under(&tracked, path.as_os_str()));
     let absent: Vec<PathBuf> = absent.map(PathBuf::from).collect();
     if !absent.is_empty() {
-        Git(copy).feed(&["update-index", "--skip-worktree", "-z", "--stdin"], &joined(absent.iter()))?;
+        Git(copy).feed(&["update-index", "--skip-worktree", "-z", "--stdin"], &path_list(&absent))?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::agent::Environment;
+use crate::agent::{Environment, own_environment};
 use crate::config;
 use crate::session::Instance;
 
@@ -44,9 +44,7 @@ pub(crate) fn is_for_panes(name: &str) -> bool {
 impl Instance {
     /// Our environment without any endpoint's key, and without what belongs to our own terminal or session.
     pub fn inheritable(&self) -> Environment {
-        self.inheritable_of(
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect(),
-        )
+        self.inheritable_of(own_environment())
     }
 
     pub(super) fn inheritable_of(&self, mut env: Environment) -> Environment {

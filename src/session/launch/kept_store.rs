@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use secrecy::ExposeSecret;
-
 use super::clamp::Clamped;
 use crate::agent::conversations::Store;
 use crate::agent::{Environment, first_folder, with_settings};
@@ -55,7 +53,7 @@ fn keep_store_of(
     let leads_there =
         |env: &Environment| first_folder(templates, env).is_some_and(|found| request.folder.join(found) == root);
     let mut env = with_settings(agent, host, inherited);
-    env.extend(request.env.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())));
+    env.extend(request.variables());
     if leads_there(&env) {
         return None;
     }
